@@ -12,10 +12,10 @@ import pytest
 from nbclient import NotebookClient
 
 import lessons_lib
+from lessons_lib.course.editions import find_exercises, lesson_files, read_lesson, student_edition
 from lessons_lib.data.files import write_rows
 from lessons_lib.data.splits import template_splits
 from lessons_lib.paths import NOTEBOOKS
-from lessons_lib.teaching.editions import find_exercises, lesson_files, read_lesson, student_edition
 
 LESSONS = lesson_files(NOTEBOOKS)
 each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)

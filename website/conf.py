@@ -19,7 +19,7 @@ from sphinx.application import Sphinx
 from sphinx.search.zh import SearchChinese
 from sphinx.writers.html5 import HTML5Translator
 
-from lessons_lib.teaching.editions import BEGIN, remove_solutions
+from lessons_lib.course.editions import BEGIN, remove_solutions
 
 project = html_title = "Transformer lessons"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.githubpages", "sphinx.ext.viewcode"]

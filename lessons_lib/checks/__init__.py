@@ -21,7 +21,7 @@ from lessons_lib.checks.masks import check_causal_mask, check_padding_mask
 from lessons_lib.checks.model import check_model
 from lessons_lib.checks.positions import check_embedding, check_positions
 from lessons_lib.checks.probing import check_head_ablation, check_influence_probe, check_pointing
-from lessons_lib.checks.report import Fault, Report
+from lessons_lib.checks.report import Report
 from lessons_lib.checks.search import check_beam_search, check_greedy
 from lessons_lib.checks.text import (
     check_padding,
@@ -30,6 +30,7 @@ from lessons_lib.checks.text import (
     check_vocabulary_source,
 )
 from lessons_lib.checks.training import check_overfit, check_training_step
+from lessons_lib.checks.verdict import Fault
 from lessons_lib.language import set_language
 
 __all__ = [

@@ -4,16 +4,11 @@ The HTML has inline styles only, inherits its text colour and tints with transpa
 survives Jupyter's cleaning of an untrusted notebook, and suits light and dark themes alike.
 """
 
-from __future__ import annotations
-
 import re
 from html import escape
-from typing import TYPE_CHECKING
 
+from lessons_lib.checks.verdict import Fault, Verdict
 from lessons_lib.checks.wording import Wording
-
-if TYPE_CHECKING:
-    from lessons_lib.checks.report import Fault, Report
 
 Grid = tuple[tuple[bool, ...], ...]
 
@@ -23,11 +18,11 @@ COLOURS = {"passed": "0,158,115", "failed": "213,94,0", "unsolved": GREY, "unche
 SIGNS = {"passed": "✓", "failed": "✗", "unsolved": "○", "unchecked": "?"}
 
 
-def _label(report: Report, key: str, **values: object) -> str:
+def _label(report: Verdict, key: str, **values: object) -> str:
     return Wording("common", report.lang).say("labels", key, **values)
 
 
-def _advice(report: Report, fault: Fault) -> list[str]:
+def _advice(report: Verdict, fault: Fault) -> list[str]:
     lesson = Wording("common", report.lang).say("lessons", f"{fault.lesson:02}")
     return [
         _label(report, "hint", hint=fault.hint),
@@ -35,14 +30,14 @@ def _advice(report: Report, fault: Fault) -> list[str]:
     ]
 
 
-def _closing(report: Report) -> list[str]:
+def _closing(report: Verdict) -> list[str]:
     """What was found to be right, and the notes."""
     items = _label(report, "separator").join(report.checked)
     checked = _label(report, "checked" if report.ok else "right-so-far", items=items)
     return [checked, *report.notes] if items else list(report.notes)
 
 
-def _panels(report: Report, fault: Fault) -> dict[str, Grid]:
+def _panels(report: Verdict, fault: Fault) -> dict[str, Grid]:
     if fault.picture is None:
         return {}
     return {
@@ -58,7 +53,7 @@ def _text_grid(name: str, grid: Grid) -> list[str]:
     return ["  " + line for line in lines]
 
 
-def as_text(report: Report) -> str:
+def as_text(report: Verdict) -> str:
     """Lines are left whole for the terminal to wrap."""
     lines = [report.summary]
     for rank, fault in enumerate(report.faults):
@@ -95,7 +90,7 @@ def _html_grid(name: str, grid: Grid) -> str:
     return f'<div style="display:inline-block;margin:0 24px 4px 0">{name}{body}</div>'
 
 
-def as_html(report: Report) -> str:
+def as_html(report: Verdict) -> str:
     """One box, with no script and nothing to fetch."""
     parts = [_paragraph(f"{SIGNS[report.status]} {report.summary}", "font-weight:bold")]
     for rank, fault in enumerate(report.faults):

@@ -1,53 +1,11 @@
 """What a check returns."""
 
-from dataclasses import dataclass
-from typing import Literal
-
-from lessons_lib.checks.findings import Picture
 from lessons_lib.checks.rendering import as_html, as_text
-from lessons_lib.checks.wording import Wording
-
-Status = Literal["passed", "failed", "unsolved", "unchecked"]
+from lessons_lib.checks.verdict import Verdict
 
 
-@dataclass(frozen=True)
-class Fault:
-    """One mistake: what it is, what gave it away, and where to look."""
-
-    id: str
-    cause: str
-    evidence: str
-    hint: str
-    lesson: int
-    picture: Picture | None = None
-    caption: str = ""
-
-
-@dataclass(frozen=True, repr=False)
-class Report:
-    """The verdict on a piece of code. It is true only if the code passed."""
-
-    title: str
-    status: Status
-    faults: tuple[Fault, ...]  # likeliest first
-    checked: tuple[str, ...]  # what was found to be right
-    notes: tuple[str, ...]  # what was not checked, and why
-    lang: str
-
-    @property
-    def ok(self) -> bool:
-        return self.status == "passed"
-
-    @property
-    def summary(self) -> str:
-        """The verdict in one line."""
-        cause = self.faults[0].cause if self.faults else ""
-        return Wording("common", self.lang).say(
-            "summaries", self.status, title=self.title, cause=cause
-        )
-
-    def __bool__(self) -> bool:
-        return self.ok
+class Report(Verdict):
+    """A verdict that shows itself, in a terminal or in Jupyter."""
 
     def __repr__(self) -> str:
         return as_text(self)

@@ -23,7 +23,8 @@ from torch import Tensor, nn
 from lessons_lib.checks.crashes import Blank, Crash, is_blank
 from lessons_lib.checks.findings import Failed, Finding, Findings, Note, Passed, Unchecked
 from lessons_lib.checks.isolation import isolated, preserved
-from lessons_lib.checks.report import Fault, Report, Status
+from lessons_lib.checks.report import Report
+from lessons_lib.checks.verdict import Fault, Status
 from lessons_lib.checks.wording import Wording
 from lessons_lib.errors import InputError
 from lessons_lib.language import choose_language

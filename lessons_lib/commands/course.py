@@ -42,7 +42,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def _start(args: argparse.Namespace) -> int:
-    from lessons_lib.teaching.start import start_course
+    from lessons_lib.course.start import start_course
 
     return start_course(
         args.folder, solutions=args.solutions, open_lab=not args.no_open, lang=args.lang
@@ -50,7 +50,7 @@ def _start(args: argparse.Namespace) -> int:
 
 
 def _progress(args: argparse.Namespace) -> int:
-    from lessons_lib.teaching.progress import show_progress
+    from lessons_lib.course.progress import show_progress
 
     return show_progress(args.folder)
 
@@ -62,6 +62,6 @@ def _doctor(_: argparse.Namespace) -> int:
 
 
 def _translate(args: argparse.Namespace) -> int:
-    from lessons_lib.teaching.translation import translate_course
+    from lessons_lib.course.translation import translate_course
 
     return translate_course(args.numbers, run=not args.no_run, accept=args.accept)

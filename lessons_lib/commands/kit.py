@@ -30,7 +30,7 @@ def add_commands(commands: Commands) -> None:
 
 def _slides(args: argparse.Namespace) -> None:
     _require("slides")
-    from lessons_lib.teaching.slides import slide_files
+    from lessons_lib.course.slides import slide_files
 
     _write_new(args.folder, slide_files(args.lang))
     print(f"Open {(args.folder / 'index.html').resolve()} in a browser.")
@@ -38,7 +38,7 @@ def _slides(args: argparse.Namespace) -> None:
 
 def _assignments(args: argparse.Namespace) -> None:
     _require("grading")
-    from lessons_lib.teaching.grading import assignment_files
+    from lessons_lib.course.grading import assignment_files
 
     _write_new(args.folder, assignment_files(args.lang))
     print(f"The nbgrader course is in {args.folder.resolve()}")

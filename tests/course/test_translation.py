@@ -5,13 +5,13 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from lessons_lib.checks.wording import Wording
+from lessons_lib.course.editions import find_exercises, lesson_files, read_lesson
+from lessons_lib.course.progress import show_progress
+from lessons_lib.course.start import start_course
+from lessons_lib.course.translation import differences, translate_course
 from lessons_lib.errors import InputError
 from lessons_lib.paths import NOTEBOOKS
-from lessons_lib.teaching.editions import find_exercises, lesson_files, read_lesson
-from lessons_lib.teaching.progress import show_progress
-from lessons_lib.teaching.start import start_course
-from lessons_lib.teaching.translation import differences, translate_course
-from tests.teaching.tiny_course import write_course
+from tests.course.tiny_course import write_course
 
 NAME = "01_second.ipynb"
 TRANSLATION = "### 练习 1.1：返回 1"

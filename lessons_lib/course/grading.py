@@ -8,14 +8,14 @@ from nbconvert.preprocessors import Preprocessor
 from nbformat import NotebookNode
 from traitlets import Bool
 
-from lessons_lib.paths import NOTEBOOKS
-from lessons_lib.teaching.editions import (
+from lessons_lib.course.editions import (
     edition_folder,
     find_exercises,
     lesson_bytes,
     lesson_files,
     read_lesson,
 )
+from lessons_lib.paths import NOTEBOOKS
 
 POINTS = {"easy": 1, "medium": 2, "hard": 3}
 CONFIG = """\
@@ -32,7 +32,7 @@ c.Execute.skip_cells_with_tag = "slow"
 
 # A test that was deleted is put back, and one that was tagged "slow" runs all the same.
 c.OverwriteCells.add_missing_cells = True
-c.Autograde.sanitize_preprocessors.append("lessons_lib.teaching.grading.RunEveryTest")
+c.Autograde.sanitize_preprocessors.append("lessons_lib.course.grading.RunEveryTest")
 """
 
 

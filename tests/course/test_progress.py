@@ -4,11 +4,11 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell
 
+from lessons_lib.course.editions import read_lesson
+from lessons_lib.course.progress import check_lesson, show_progress
+from lessons_lib.course.start import start_course
 from lessons_lib.errors import InputError
-from lessons_lib.teaching.editions import read_lesson
-from lessons_lib.teaching.progress import check_lesson, show_progress
-from lessons_lib.teaching.start import start_course
-from tests.teaching.tiny_course import write_course
+from tests.course.tiny_course import write_course
 
 NAME = "01_second.ipynb"
 

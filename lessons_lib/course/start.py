@@ -7,9 +7,7 @@ from urllib.parse import quote
 
 from nbformat import NotebookNode
 
-from lessons_lib.errors import InputError
-from lessons_lib.paths import NOTEBOOKS
-from lessons_lib.teaching.editions import (
+from lessons_lib.course.editions import (
     edition_folder,
     fingerprint,
     language_of,
@@ -19,6 +17,8 @@ from lessons_lib.teaching.editions import (
     read_metadata,
     student_edition,
 )
+from lessons_lib.errors import InputError
+from lessons_lib.paths import NOTEBOOKS
 
 VERSION_KEY = "lesson_version"  # in a copy's metadata: a hash of the cells that it was made from
 _NAMES = {"en": "English", "zh": "Chinese"}

@@ -11,10 +11,10 @@ import urllib.request
 import nbformat
 import pytest
 
+from lessons_lib.course.editions import read_lesson
+from lessons_lib.course.start import start_course
 from lessons_lib.errors import InputError
-from lessons_lib.teaching.editions import read_lesson
-from lessons_lib.teaching.start import start_course
-from tests.teaching.tiny_course import tiny_lesson, write_course
+from tests.course.tiny_course import tiny_lesson, write_course
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ def test_a_damaged_source_is_named_before_anything_is_written(course, folder):
 SERVE = """
 import signal, sys
 from pathlib import Path
-from lessons_lib.teaching.start import start_course
+from lessons_lib.course.start import start_course
 signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.exit(start_course(Path(sys.argv[1]), solutions=False, open_lab=True, course=Path(sys.argv[2])))
 """

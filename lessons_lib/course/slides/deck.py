@@ -11,13 +11,13 @@ import jinja2
 from nbformat import NotebookNode
 from pygments.formatters import HtmlFormatter
 
-from lessons_lib.teaching.editions import (
+from lessons_lib.course.editions import (
     edition_folder,
     lesson_files,
     read_lesson,
     remove_solutions,
 )
-from lessons_lib.teaching.slides.blocks import Block, code_blocks, markdown_blocks, output_blocks
+from lessons_lib.course.slides.blocks import Block, code_blocks, markdown_blocks, output_blocks
 
 WORDS = {
     "en": {"lang": "en", "lessons": "Lessons", "code": "Code"},

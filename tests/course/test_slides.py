@@ -11,15 +11,15 @@ from playwright.sync_api import expect, sync_playwright
 
 from lessons_lib.cli import main
 from lessons_lib.commands.kit import EXTRAS
+from lessons_lib.course.editions import lesson_files, read_lesson
 from lessons_lib.paths import NOTEBOOKS
-from lessons_lib.teaching.editions import lesson_files, read_lesson
-from tests.teaching.tiny_course import exercise
+from tests.course.tiny_course import exercise
 
 if not all(map(find_spec, EXTRAS["slides"])):
     pytest.skip("no slides: install the `slides` extra to run this", allow_module_level=True)
 
-from lessons_lib.teaching.slides.blocks import MAX_LINES, code_blocks, markdown_blocks
-from lessons_lib.teaching.slides.deck import split_lesson
+from lessons_lib.course.slides.blocks import MAX_LINES, code_blocks, markdown_blocks
+from lessons_lib.course.slides.deck import split_lesson
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 

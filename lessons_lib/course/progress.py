@@ -11,9 +11,7 @@ from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
 
-from lessons_lib.errors import InputError
-from lessons_lib.paths import NOTEBOOKS
-from lessons_lib.teaching.editions import (
+from lessons_lib.course.editions import (
     Exercise,
     edition_folder,
     find_exercises,
@@ -21,7 +19,9 @@ from lessons_lib.teaching.editions import (
     lesson_files,
     read_lesson,
 )
-from lessons_lib.teaching.kernel import own_client
+from lessons_lib.course.kernel import own_client
+from lessons_lib.errors import InputError
+from lessons_lib.paths import NOTEBOOKS
 
 CELL_SECONDS = 60
 FRESH_COPY = "`lessons start` adds a fresh copy"

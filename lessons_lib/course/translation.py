@@ -17,9 +17,7 @@ from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernel
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
 
-from lessons_lib.errors import InputError
-from lessons_lib.paths import NOTEBOOKS
-from lessons_lib.teaching.editions import (
+from lessons_lib.course.editions import (
     LANGUAGE_KEY,
     edition_folder,
     fingerprint,
@@ -27,7 +25,9 @@ from lessons_lib.teaching.editions import (
     lesson_files,
     read_lesson,
 )
-from lessons_lib.teaching.kernel import own_client
+from lessons_lib.course.kernel import own_client
+from lessons_lib.errors import InputError
+from lessons_lib.paths import NOTEBOOKS
 
 HASH_KEY = "translated_from"
 SETUP_ID = "language"

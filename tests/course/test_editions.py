@@ -4,15 +4,15 @@ import sys
 import nbformat
 import pytest
 
-from lessons_lib.errors import InputError
-from lessons_lib.teaching.editions import (
+from lessons_lib.course.editions import (
     BEGIN,
     END,
     find_exercises,
     remove_solutions,
     student_edition,
 )
-from tests.teaching.tiny_course import tiny_lesson
+from lessons_lib.errors import InputError
+from tests.course.tiny_course import tiny_lesson
 
 
 def test_each_region_becomes_a_blank_at_its_own_indentation():
@@ -64,6 +64,6 @@ def test_an_incomplete_exercise_is_refused(lost):
 
 
 def test_start_and_progress_do_not_wait_for_torch():
-    modules = "lessons_lib.teaching.start, lessons_lib.teaching.progress"
+    modules = "lessons_lib.course.start, lessons_lib.course.progress"
     program = f"import sys, {modules}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -11,9 +11,9 @@ from importlib.util import find_spec
 import nbformat
 import pytest
 
+from lessons_lib.course.editions import find_exercises, lesson_files, read_lesson
+from lessons_lib.course.grading import as_test, assignment_files
 from lessons_lib.paths import NOTEBOOKS
-from lessons_lib.teaching.editions import find_exercises, lesson_files, read_lesson
-from lessons_lib.teaching.grading import as_test, assignment_files
 
 needs_nbgrader = pytest.mark.skipif(
     not find_spec("nbgrader"), reason="no nbgrader: install the `grading` extra to run this"

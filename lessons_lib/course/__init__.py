@@ -1,0 +1,1 @@
+"""What handles notebooks: editions, upgrades, progress, translation, slides and grading."""
