@@ -17,8 +17,7 @@ from comparison.workload import VOCAB_SIZE, Workload, random_pairs
 from lessons_lib.data.corpus import load_splits
 from lessons_lib.environment.machine import choose_device
 from lessons_lib.errors import InputError
-from lessons_lib.model.allocator import keep_freed_memory
-from lessons_lib.text.preparing import prepare
+from lessons_lib.text import prepare
 from lessons_lib.training.precision import has_fast_bfloat16
 
 logger = logging.getLogger("compare")
@@ -58,7 +57,6 @@ def measure_speed(work: Workload, *, with_gains: bool) -> dict[str, Any]:
     if has_fast_bfloat16(work.device):
         precisions["bf16"] = torch.bfloat16
     rates, products, gains = {}, {}, {}
-    keep_freed_memory()  # for the peers too
     for name, dtype in precisions.items():
         logger.info(f"Training in {name}")
         bf16 = name == "bf16"

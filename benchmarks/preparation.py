@@ -16,9 +16,8 @@ import psutil  # installed with ipykernel
 from lessons_lib.data.examples import Example
 from lessons_lib.data.files import read_examples
 from lessons_lib.paths import DATA
-from lessons_lib.text.pairs import make_pairs
-from lessons_lib.text.preparing import count_cores, prepare
-from lessons_lib.text.vocabulary import Vocabulary
+from lessons_lib.text import Vocabulary, make_pairs, prepare
+from lessons_lib.text.preparing import count_cores
 
 ARTICLE_LENGTH, SUMMARY_LENGTH, VOCAB_SIZE = 110, 18, 32000
 PLAIN = "`Vocabulary.build`, `make_pairs`"

@@ -2,10 +2,10 @@
 
 import torch
 
-from lessons_lib.model.config import ModelConfig
-from lessons_lib.model.transformer import Transformer
-from lessons_lib.text.batches import pad
-from lessons_lib.text.vocabulary import BOS, EOS
+from lessons_lib.model import ModelConfig
+from lessons_lib.model import Transformer
+from lessons_lib.text import pad
+from lessons_lib.text import BOS, EOS
 
 VOCAB = 20
 

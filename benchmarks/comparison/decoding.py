@@ -1,4 +1,6 @@
-"""Milliseconds to write summaries of one fixed length, in float32, the encoder included."""
+"""Milliseconds to write summaries of one fixed length, in float32, with the encoder and, for
+our cache, the pass that checks it.
+"""
 
 import statistics
 from collections.abc import Callable
@@ -6,17 +8,21 @@ from functools import partial
 
 from torch import Tensor
 
-from lessons_lib.decoding.beam import beam_search
-from lessons_lib.decoding.greedy import greedy_search
-from lessons_lib.decoding.rules import DecodingConfig
-from lessons_lib.decoding.steppers import CachedStepper, Stepper
-from lessons_lib.model.transformer import Transformer
-from lessons_lib.text.batches import Batch, collate
+from lessons_lib.decoding import (
+    CachedStepper,
+    DecodingConfig,
+    Stepper,
+    beam_search,
+    greedy_search,
+    search_safely,
+)
+from lessons_lib.model import CopyingTransformer, Transformer
+from lessons_lib.text import Batch, collate
 
 from .peers import bart_generate, make_bart
 from .timing import race
 from .training import BARTS, OURS, WITH_POINTER
-from .workload import COPYING, PLAIN, VOCAB_SIZE, Workload, without_spare_ids
+from .workload import SIZES, VOCAB_SIZE, Workload, without_spare_ids
 
 LENGTH = 16  # about a real headline's
 SEARCHES, BATCH_SIZES = {"greedy": 1, "beam": 4}, (1, 32)
@@ -28,7 +34,7 @@ def our_generate(
 ) -> list[list[int]]:
     config = DecodingConfig(beam_size=beam_size, min_length=LENGTH, max_length=LENGTH)
     search = greedy_search if beam_size == 1 else beam_search
-    return search(stepper(model, source), config)
+    return search_safely(partial(search, config=config), stepper(model, source))
 
 
 def typical_batch(work: Workload, size: int) -> Batch:
@@ -45,9 +51,11 @@ def require_full_length(generate: Callable[[], list[list[int]]]) -> None:
 
 def milliseconds(work: Workload) -> dict[str, dict[str, float]]:
     """By case, such as "beam, batch 32", and then by model."""
-    plain, copying = (Transformer(VOCAB_SIZE, c).to(work.device).eval() for c in (PLAIN, COPYING))
+    plain, copying = (
+        kind(VOCAB_SIZE, SIZES).to(work.device).eval() for kind in (Transformer, CopyingTransformer)
+    )
     sdpa, eager = (
-        make_bart(VOCAB_SIZE, PLAIN, kernel=kernel).to(work.device).eval()
+        make_bart(VOCAB_SIZE, SIZES, kernel=kernel).to(work.device).eval()
         for kernel in ("sdpa", "eager")
     )
     results = {}
@@ -60,11 +68,12 @@ def milliseconds(work: Workload) -> dict[str, dict[str, float]]:
             jobs = {
                 OURS: partial(ours, plain, known),
                 WITH_POINTER: partial(ours, copying, batch.source),
-                UNCACHED: partial(ours, copying, batch.source, stepper=Stepper),
                 BARTS[0]: partial(bart, sdpa),
                 BARTS[1]: partial(bart, eager),
             }
             checked = {name: partial(require_full_length, job) for name, job in jobs.items()}
             seconds = race(checked, rounds=work.rounds * (5 if size == 1 else 2))
+            uncached = partial(ours, copying, batch.source, stepper=Stepper)
+            seconds |= race({UNCACHED: uncached}, rounds=1)  # it is far too slow for more
             results[f"{search}, batch {size}"] = {name: 1000 * s for name, s in seconds.items()}
     return results

@@ -5,18 +5,13 @@ import warnings
 from typing import Any
 
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
-from lessons_lib.model.config import ModelConfig
-from lessons_lib.model.positions import sinusoidal_positions
-from lessons_lib.text.batches import Batch
-from lessons_lib.text.pairs import MAX_SOURCE_LENGTH
-from lessons_lib.text.vocabulary import BOS, EOS, PAD
-from lessons_lib.training.loss import shift
+from lessons_lib.model import ModelConfig, sinusoidal_positions
+from lessons_lib.text import BOS, EOS, MAX_SOURCE_LENGTH, PAD
 
 
 class TorchTransformer(nn.Module):
-    """`nn.Transformer` between tied embeddings. It has the methods that a `Stepper` calls."""
+    """`nn.Transformer` between tied embeddings."""
 
     positions: Tensor
 
@@ -66,18 +61,9 @@ class TorchTransformer(nn.Module):
             memory_key_padding_mask=source == PAD,
         )
 
-    def predict(self, states: Tensor, *_: Tensor) -> Tensor:
-        return (states @ self.tokens.weight.T).log_softmax(dim=-1)
-
     def forward(self, source: Tensor, written: Tensor) -> Tensor:
         """Logits, (batch, target, vocab)."""
         return self.decode(written, self.encode(source), source) @ self.tokens.weight.T
-
-
-def torch_loss(model: nn.Module, batch: Batch) -> Tensor:
-    written, labels = shift(batch.target)
-    logits = model(batch.source, written)
-    return cross_entropy(logits.flatten(0, 1), labels.flatten(), ignore_index=PAD)
 
 
 def make_bart(vocab_size: int, config: ModelConfig, *, kernel: str) -> Any:
@@ -106,15 +92,20 @@ def make_bart(vocab_size: int, config: ModelConfig, *, kernel: str) -> Any:
     return BartForConditionalGeneration(BartConfig(**settings))
 
 
-def bart_loss(model: nn.Module, batch: Batch) -> Tensor:
-    written, labels = shift(batch.target)
-    logits = model(
-        input_ids=batch.source,
-        attention_mask=batch.source != PAD,
-        decoder_input_ids=written,
-        use_cache=False,
-    ).logits
-    return cross_entropy(logits.flatten(0, 1), labels.flatten(), ignore_index=PAD)
+class Bart(nn.Module):
+    """BART behind the course's interface."""
+
+    def __init__(self, vocab_size: int, config: ModelConfig, *, kernel: str) -> None:
+        super().__init__()
+        self.bart = make_bart(vocab_size, config, kernel=kernel)
+
+    def forward(self, source: Tensor, written: Tensor) -> Tensor:
+        return self.bart(
+            input_ids=source,
+            attention_mask=source != PAD,
+            decoder_input_ids=written,
+            use_cache=False,
+        ).logits
 
 
 def bart_generate(model: Any, source: Tensor, *, beam_size: int, length: int) -> list[list[int]]:

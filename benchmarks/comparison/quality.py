@@ -11,22 +11,17 @@ import torch
 from matplotlib.figure import Figure
 
 from lessons_lib.data.examples import Example
-from lessons_lib.decoding.rules import DecodingConfig
-from lessons_lib.decoding.steppers import CachedStepper, Stepper
-from lessons_lib.decoding.summarizer import Summarizer
+from lessons_lib.decoding import DecodingConfig, Summarizer
 from lessons_lib.evaluation.baselines import lead_curve
 from lessons_lib.evaluation.rouge import rouge_l, rouge_tokens
-from lessons_lib.model.transformer import Transformer
+from lessons_lib.model import CopyingTransformer
 from lessons_lib.plots.style import GREY, new_figure
-from lessons_lib.text.batches import Batch
-from lessons_lib.text.pairs import Pair, make_pairs
-from lessons_lib.text.vocabulary import Vocabulary
-from lessons_lib.training.loop import Trainer
-from lessons_lib.training.schedule import learning_rate
+from lessons_lib.text import Batch, Pair, Vocabulary, make_pairs
+from lessons_lib.training import Trainer, learning_rate
 
-from .peers import TorchTransformer, torch_loss
+from .peers import TorchTransformer
 from .training import TUTORIAL, WITH_POINTER
-from .workload import COPYING, PLAIN, PRESET, shuffled_batches, without_spare_ids
+from .workload import PRESET, SIZES, shuffled_batches, without_spare_ids
 
 SECONDS, PAIRED_STEPS = 90, 200
 CHECKPOINTS = {WITH_POINTER: (10, 20, 30, 45, 60, 90), TUTORIAL: (30, 60, 90)}
@@ -40,10 +35,9 @@ class Corpus:
     train: Sequence[Pair]
     validation: Sequence[Example]
 
-    def score(self, model: Any) -> float:
+    def score(self, model: torch.nn.Module) -> float:
         """Character ROUGE-L of greedy output on the validation set."""
-        stepper = CachedStepper if isinstance(model, Transformer) else Stepper
-        summarizer = Summarizer(model, self.vocabulary, DECODING, stepper=stepper)
+        summarizer = Summarizer(model, self.vocabulary, DECODING)
         summaries = summarizer.summarize([example.article for example in self.validation])
         references = (example.summary for example in self.validation)
         return mean(map(rouge_l, map(rouge_tokens, summaries), map(rouge_tokens, references)))
@@ -53,7 +47,7 @@ def our_run(corpus: Corpus, device: torch.device, *, bf16: bool) -> tuple[Traine
     """The default preset's trainer, and its batches without end."""
     torch.manual_seed(0)
     config = replace(PRESET.training, mixed_precision=bf16)
-    trainer = Trainer(Transformer(len(corpus.vocabulary), COPYING).to(device), config)
+    trainer = Trainer(CopyingTransformer(len(corpus.vocabulary), SIZES).to(device), config)
     state = trainer.start(corpus.train)
 
     def batches() -> Iterator[Batch]:
@@ -66,13 +60,13 @@ def our_run(corpus: Corpus, device: torch.device, *, bf16: bool) -> tuple[Traine
 
 def stock_run(corpus: Corpus, device: torch.device) -> tuple[Trainer, Iterator[Batch]]:
     torch.manual_seed(0)
-    model: Any = TorchTransformer(len(corpus.vocabulary), PLAIN).to(device)
+    model = TorchTransformer(len(corpus.vocabulary), SIZES).to(device)
 
     def batches(rng: random.Random) -> Iterator[Batch]:
         while True:
             yield from map(without_spare_ids, shuffled_batches(corpus.train, rng))
 
-    return Trainer(model, PRESET.training, loss=torch_loss), batches(random.Random(0))
+    return Trainer(model, PRESET.training), batches(random.Random(0))
 
 
 def curve(corpus: Corpus, trainer: Trainer, batches: Iterator[Batch], at: Sequence[int]) -> Curve:

@@ -6,8 +6,6 @@ from collections.abc import Callable, Mapping
 
 import torch
 
-from lessons_lib.model.linear import linear
-
 Job = Callable[[], object]
 
 
@@ -30,8 +28,7 @@ def race(
 
 
 def product_rate(device: torch.device, dtype: torch.dtype, *, rounds: int) -> float:
-    """GFLOP/s of one large matrix product, by the faster of torch's way and ours."""
+    """GFLOP/s of one large matrix product."""
     size = 2048 if device.type == "cpu" else 8192
     matrix = torch.randn(size, size, device=device, dtype=dtype)
-    jobs = {"torch's": lambda: matrix @ matrix, "ours": lambda: linear(matrix, matrix)}
-    return 2 * size**3 / min(race(jobs, rounds=rounds).values()) / 1e9
+    return 2 * size**3 / race({"product": lambda: matrix @ matrix}, rounds=rounds)["product"] / 1e9

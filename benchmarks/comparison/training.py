@@ -3,24 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
-from unittest.mock import patch
 
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from lessons_lib.model import linear
-from lessons_lib.model.attention import MultiHeadAttention, attention
-from lessons_lib.model.config import ModelConfig
-from lessons_lib.model.dropout import Dropout
-from lessons_lib.model.transformer import Transformer
-from lessons_lib.text.batches import Batch
-from lessons_lib.text.pairs import Pair
-from lessons_lib.training.loop import Loss, Trainer
-from lessons_lib.training.loss import batch_loss, quick_loss
+from lessons_lib.model import (
+    CopyingTransformer,
+    ModelConfig,
+    Transformer,
+)
+from lessons_lib.text import Batch, Pair
+from lessons_lib.training import Loss, Trainer, batch_loss, quick_loss
 
-from .peers import TorchTransformer, bart_loss, make_bart, torch_loss
+from .peers import Bart, TorchTransformer
 from .timing import race
-from .workload import COPYING, PLAIN, PRESET, VOCAB_SIZE, Workload, unpadded, without_spare_ids
+from .workload import PRESET, SIZES, VOCAB_SIZE, Workload, unpadded, without_spare_ids
 
 OURS, TUTORIAL, BARTS = "ours", "nn.Transformer, random batches", ("BART, sdpa", "BART, eager")
 WITH_POINTER = "ours with pointer"
@@ -29,7 +26,7 @@ RATE = 1e-4  # small, so that no model's numbers drift far while it is timed
 
 @dataclass(frozen=True)
 class Entrant:
-    model: Any
+    model: nn.Module
     loss: Loss
     batches: list[Batch]
 
@@ -37,53 +34,36 @@ class Entrant:
 def against_peers(work: Workload) -> dict[str, Entrant]:
     like = list(map(without_spare_ids, work.like_batches()))
     shuffled = list(map(without_spare_ids, work.random_batches()))
-    stock = partial(TorchTransformer, VOCAB_SIZE, PLAIN)
+    stock = partial(TorchTransformer, VOCAB_SIZE, SIZES)
     return {
-        OURS: Entrant(Transformer(VOCAB_SIZE, PLAIN), quick_loss, like),
-        WITH_POINTER: Entrant(Transformer(VOCAB_SIZE, COPYING), quick_loss, work.like_batches()),
-        TUTORIAL: Entrant(stock(), torch_loss, shuffled),
-        "nn.Transformer, our batches": Entrant(stock(), torch_loss, like),
-        "nn.Transformer, our batches and dropout": Entrant(
-            stock().with_our_dropout(), torch_loss, like
+        OURS: Entrant(Transformer(VOCAB_SIZE, SIZES), quick_loss, like),
+        WITH_POINTER: Entrant(
+            CopyingTransformer(VOCAB_SIZE, SIZES), quick_loss, work.like_batches()
         ),
-        BARTS[0]: Entrant(make_bart(VOCAB_SIZE, PLAIN, kernel="sdpa"), bart_loss, like),
-        BARTS[1]: Entrant(make_bart(VOCAB_SIZE, PLAIN, kernel="eager"), bart_loss, like),
+        TUTORIAL: Entrant(stock(), batch_loss, shuffled),
+        "nn.Transformer, our batches": Entrant(stock(), batch_loss, like),
+        "nn.Transformer, our batches and dropout": Entrant(
+            stock().with_our_dropout(), batch_loss, like
+        ),
+        BARTS[0]: Entrant(Bart(VOCAB_SIZE, SIZES, kernel="sdpa"), batch_loss, like),
+        BARTS[1]: Entrant(Bart(VOCAB_SIZE, SIZES, kernel="eager"), batch_loss, like),
     }
 
 
 def one_gain_less(work: Workload) -> dict[str, Entrant]:
     """The default model, and the same with one of its speed-ups taken away."""
-    ours, like = partial(Transformer, VOCAB_SIZE, COPYING), work.like_batches()
+    ours, like = partial(CopyingTransformer, VOCAB_SIZE, SIZES), work.like_batches()
     return {
         WITH_POINTER: Entrant(ours(), quick_loss, like),
-        "products in oneDNN": Entrant(ours(), loss_without_onednn, like),
         "batches of like length": Entrant(ours(), quick_loss, work.random_batches()),
         "loss at the labels only": Entrant(ours(), batch_loss, like),
-        "fused attention": Entrant(with_plain_attention(ours()), quick_loss, like),
-        "dropout from 16-bit draws": Entrant(with_torch_dropout(ours()), quick_loss, like),
+        "fused attention": Entrant(ours(), loss_with_plain_attention, like),
     }
 
 
-def loss_without_onednn(model: Transformer, batch: Batch) -> Tensor:
-    with patch.object(linear, "USE_ONEDNN", False):
+def loss_with_plain_attention(model: nn.Module, batch: Batch) -> Tensor:
+    with sdpa_kernel(SDPBackend.MATH):
         return quick_loss(model, batch)
-
-
-def with_plain_attention(model: Transformer) -> Transformer:
-    def kernel(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
-        return attention(q, k, v, mask)[0]
-
-    for module in model.modules():
-        if isinstance(module, MultiHeadAttention):
-            module.kernel = kernel
-    return model
-
-
-def with_torch_dropout(model: Transformer) -> Transformer:
-    for name, module in list(model.named_modules()):
-        if isinstance(module, Dropout):
-            model.set_submodule(name, nn.Dropout(module.rate))
-    return model
 
 
 def pairs_a_second(entrants: dict[str, Entrant], work: Workload, *, bf16: bool) -> dict[str, float]:
@@ -122,4 +102,4 @@ def useful_flop(pairs: Sequence[Pair], config: ModelConfig, vocab_size: int) -> 
 
 def useful_gflops(work: Workload, pairs_per_second: float) -> float:
     timed = [pair for batch in work.like_batches() for pair in unpadded(batch)]
-    return pairs_per_second * useful_flop(timed, PLAIN, VOCAB_SIZE) / 1e9
+    return pairs_per_second * useful_flop(timed, SIZES, VOCAB_SIZE) / 1e9

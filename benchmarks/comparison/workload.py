@@ -2,20 +2,26 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 
-from lessons_lib.model.config import ModelConfig
 from lessons_lib.runs.presets import PRESETS
-from lessons_lib.text.batches import Batch, collate, group_by_length
-from lessons_lib.text.pairs import MAX_SOURCE_LENGTH, MAX_TARGET_LENGTH, Pair
-from lessons_lib.text.vocabulary import BOS, EOS, UNK
+from lessons_lib.text import (
+    BOS,
+    EOS,
+    MAX_SOURCE_LENGTH,
+    MAX_TARGET_LENGTH,
+    UNK,
+    Batch,
+    Pair,
+    collate,
+    group_by_length,
+)
 
 PRESET = PRESETS["default"]
 VOCAB_SIZE, BATCH_SIZE = PRESET.vocab_size, PRESET.training.batch_size
-COPYING: ModelConfig = PRESET.model
-PLAIN = replace(COPYING, copy=False)  # what the peers can match
+SIZES = PRESET.model
 # The mean and standard deviation of the Tainan training pairs' lengths, in ids.
 SOURCE_LENGTH, TARGET_LENGTH = (92.0, 6.6), (16.9, 4.6)
 

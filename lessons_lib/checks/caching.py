@@ -13,8 +13,8 @@ from lessons_lib.checks.findings import Failed, Findings, Passed, Picture
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import close, run_check, wrong_shape
 from lessons_lib.errors import InputError
-from lessons_lib.model.masks import causal_mask
-from lessons_lib.text.vocabulary import BOS, UNK
+from lessons_lib.model import causal_mask
+from lessons_lib.text import BOS, UNK
 
 _BATCH, _HEADS, _STEPS, _D_K = 2, 3, 5, 8
 

@@ -8,7 +8,7 @@ from lessons_lib.checks.cases import Function, Quirks, changed_input, judge
 from lessons_lib.checks.findings import Findings
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import run_check
-from lessons_lib.text.vocabulary import SPECIAL_TOKENS, UNK
+from lessons_lib.text import SPECIAL_TOKENS, UNK
 
 
 def check_copy_mix(fn: Function, *, lang: str | None = None) -> Report:

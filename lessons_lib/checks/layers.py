@@ -14,7 +14,7 @@ from lessons_lib.checks.findings import Failed, Findings, Passed, Picture
 from lessons_lib.checks.influence import influence
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import close, run_check, wrong_shape
-from lessons_lib.model.masks import causal_mask
+from lessons_lib.model import causal_mask
 
 _D_MODEL, _HEADS, _D_FF = 48, 4, 80
 _NOISE = 1e-5

@@ -10,7 +10,7 @@ from lessons_lib.checks.crashes import call
 from lessons_lib.checks.findings import Failed, Findings, Passed
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import close, run_check
-from lessons_lib.text.vocabulary import PAD
+from lessons_lib.text import PAD
 
 LOSS_MISTAKES = (
     *("padding-counted", "padding-counted/divisor", "padding-counted/sum", "softmax-twice"),

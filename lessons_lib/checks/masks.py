@@ -12,7 +12,7 @@ from lessons_lib.checks.findings import Failed, Findings, Note, Passed, Picture
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import run_check, wrong_shape
 from lessons_lib.errors import InputError
-from lessons_lib.text.vocabulary import PAD
+from lessons_lib.text import PAD
 
 _CONVENTIONS = {"keep": "True / False", "hide": "False / True", "additive": "0 / -inf"}
 

@@ -14,8 +14,8 @@ from lessons_lib.checks.findings import Failed, Finding, Findings, Note, Passed,
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import run_check
 from lessons_lib.errors import InputError
-from lessons_lib.model.masks import causal_mask
-from lessons_lib.text.vocabulary import PAD, UNK
+from lessons_lib.model import causal_mask
+from lessons_lib.text import PAD, UNK
 
 # (batch, source, target). Equal sizes let a wrong axis broadcast silently instead of crashing.
 _SIZES = ((6, 7, 5), (4, 4, 4))

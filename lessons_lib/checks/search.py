@@ -13,7 +13,7 @@ from lessons_lib.checks.findings import Failed, Findings, Passed
 from lessons_lib.checks.isolation import reseed
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import run_check
-from lessons_lib.text.vocabulary import BOS, EOS, UNK
+from lessons_lib.text import BOS, EOS, UNK
 
 _VOCAB, _MAX_CALLS = 10, 2000
 

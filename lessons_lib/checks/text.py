@@ -21,7 +21,7 @@ from lessons_lib.checks.crashes import Crash, call
 from lessons_lib.checks.findings import Failed, Findings, Passed
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import run_check
-from lessons_lib.text.vocabulary import BOS, EOS, PAD, SPECIAL_TOKENS, UNK
+from lessons_lib.text import BOS, EOS, PAD, SPECIAL_TOKENS, UNK
 
 # The commonest words come neither first nor last, in the text or in sorted order.
 _CORPUS = [

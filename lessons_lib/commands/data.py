@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lessons_lib.commands.options import Commands
-from lessons_lib.data.examples import Example, Splits
 
 if TYPE_CHECKING:
+    from lessons_lib.data import Example, Splits
     from lessons_lib.data.readers.columns import Columns
 
 PATH_HELP = "a corpus: a file, a folder, or two parallel files"
@@ -21,13 +21,13 @@ def add_data_options(parser: argparse.ArgumentParser, *, required: bool) -> None
     _add_column_options(parser)
 
 
-def splits_from(args: argparse.Namespace) -> Splits:
+def splits_from(args: argparse.Namespace, seed: int) -> "Splits":
     from lessons_lib.data.corpus import load_splits
 
-    return load_splits(*args.data, seed=args.seed, columns=_columns(args))
+    return load_splits(*args.data, seed=seed, columns=_columns(args))
 
 
-def test_set_from(args: argparse.Namespace) -> tuple[list[Example], list[Example] | None]:
+def test_set_from(args: argparse.Namespace) -> "tuple[list[Example], list[Example] | None]":
     from lessons_lib.data.corpus import load_test
 
     return load_test(*args.data, columns=_columns(args))

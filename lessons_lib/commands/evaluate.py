@@ -4,7 +4,7 @@ import argparse
 import json
 
 from lessons_lib.commands.data import add_data_options, test_set_from
-from lessons_lib.commands.options import Commands, add_device, add_model
+from lessons_lib.commands.options import Commands, add_device, add_model, model_from
 
 
 def add_commands(commands: Commands) -> None:
@@ -17,13 +17,9 @@ def add_commands(commands: Commands) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> None:
-    from lessons_lib.environment.machine import choose_device
-    from lessons_lib.evaluation.baselines import best_lead_length, lead_curve
-    from lessons_lib.evaluation.scores import compare
-    from lessons_lib.evaluation.table import score_table
-    from lessons_lib.runs.saved import load_model
+    from lessons_lib.evaluation import best_lead_length, compare, lead_curve, score_table
 
-    saved = load_model(args.model, device=choose_device(args.device))
+    saved = model_from(args)
     examples, validation = test_set_from(args)
     length = best_lead_length(validation) if validation else saved.lead_length
     result = compare(saved.summarizer, examples, length)

@@ -1,34 +1,35 @@
 """Options that several commands share."""
 
 import argparse
-import math
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from lessons_lib.paths import SHIPPED_MODEL
 
+if TYPE_CHECKING:
+    from lessons_lib.runs import SavedModel
+
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
-
-
-def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], float]:
-    """An argparse type for a finite number from `low` to `high`."""
-
-    def parse(text: str) -> float:
-        value = kind(text)
-        if not low <= value <= high or value == math.inf:
-            limits = f"from {low} to {high}" if high < math.inf else f"of at least {low}"
-            raise argparse.ArgumentTypeError(f"give a number {limits}, not {text}")
-        return value
-
-    parse.__name__ = kind.__name__  # argparse names the type when `kind` rejects the text
-    return parse
 
 
 def add_device(parser: argparse.ArgumentParser, *, default: str = "auto") -> None:
     parser.add_argument(
         "--device", default=default, help="auto, cpu, cuda, cuda:N or mps (default: %(default)s)"
     )
+
+
+def add_build(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--build", metavar="FILE.py:NAME", help="your own model: NAME(vocab_size) returns it"
+    )
+
+
+def model_from(args: argparse.Namespace) -> "SavedModel":
+    from lessons_lib.environment import choose_device
+    from lessons_lib.runs import find_build, load_model
+
+    build = find_build(args.build) if args.build else None
+    return load_model(args.model, build=build, device=choose_device(args.device))
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -39,3 +40,4 @@ def add_model(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="a folder written by `lessons train` (default: the shipped model)",
     )
+    add_build(parser)

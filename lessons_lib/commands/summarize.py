@@ -5,7 +5,7 @@ import logging
 import sys
 from collections.abc import Iterator
 
-from lessons_lib.commands.options import Commands, add_device, add_model
+from lessons_lib.commands.options import Commands, add_device, add_model, model_from
 from lessons_lib.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -26,10 +26,7 @@ def _summarize(args: argparse.Namespace) -> None:
     if args.text and not text.strip():
         raise InputError("The article is empty. Give its text, or pipe in one article a line.")
 
-    from lessons_lib.environment.machine import choose_device
-    from lessons_lib.runs.saved import load_model
-
-    summarizer = load_model(args.model, device=choose_device(args.device)).summarizer
+    summarizer = model_from(args).summarizer
     for articles in [[text]] if text else _input_articles():
         if cut := sum(map(summarizer.is_too_long, articles)):
             limit = summarizer.max_source_length - 1

@@ -32,7 +32,7 @@ from lessons_lib.paths import NOTEBOOKS
 HASH_KEY = "translated_from"
 SETUP_ID = "language"
 SETUP = (
-    'from lessons_lib.language import set_language\n\nset_language("zh")  # 检查报告和图表都用中文'
+    'from lessons_lib.checks import set_language\n\nset_language("zh")  # 检查报告和图表都用中文'
 )
 CELL_SECONDS = 600
 _ASK = "import json, lessons_lib.language as _l; print(json.dumps(sorted(_l.untranslated)))"

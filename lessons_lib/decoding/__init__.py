@@ -1,1 +1,7 @@
 """Writing a summary one token at a time."""
+
+from lessons_lib.decoding.explanation import Explanation
+from lessons_lib.decoding.rules import DecodingConfig, apply_rules, block_repeats
+from lessons_lib.decoding.search import beam_search, greedy_search
+from lessons_lib.decoding.steppers import CachedStepper, Stepper, search_safely
+from lessons_lib.decoding.summarizer import Summarizer

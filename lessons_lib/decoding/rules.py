@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from lessons_lib.errors import InputError
-from lessons_lib.text.vocabulary import BOS, EOS, PAD, UNK
+from lessons_lib.text import BOS, EOS, PAD, UNK
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,3 @@ def apply_rules(log_probs: Tensor, written: Tensor, config: DecodingConfig) -> T
         can_go_on = allowed[:, UNK + 1 :].amax(dim=-1) > -math.inf  # (batch)
         allowed[can_go_on, EOS] = -math.inf
     return allowed
-
-
-def until_eos(written: Tensor) -> list[list[int]]:
-    """Each row's ids between <bos> and its first <eos>."""
-    return [row[1 : row.index(EOS)] for row in written.tolist()]

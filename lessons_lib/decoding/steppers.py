@@ -1,81 +1,86 @@
 """What a search needs from a model: the next token's log-probabilities, step after step."""
 
-from typing import Any
+import logging
+from collections.abc import Callable
+from functools import cache
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from lessons_lib.model.masks import padding_mask
-from lessons_lib.model.transformer import Transformer
-from lessons_lib.text.vocabulary import BOS
+from lessons_lib.model import Cache, offers
+from lessons_lib.text import BOS
+
+logger = logging.getLogger(__name__)
 
 
 class Stepper:
-    """Runs the decoder over everything written so far, at every step. Simple, and wasteful."""
+    """Runs the whole model at every step. Simple, wasteful, and right for any model."""
 
-    def __init__(self, model: Transformer, source: Tensor) -> None:
-        self.model, self.source = model, source
+    def __init__(self, model: nn.Module, source: Tensor, n_ids: int | None = None) -> None:
+        self.model, self.source, self.n_ids = model, source, n_ids  # further ids have no token
 
-    def start(self, beam_size: int) -> Tensor:
-        """Encode the articles, once, and return `beam_size` rows of <bos> for each."""
-        self.encoded = self.model.encode(self.source)  # (batch, source, d_model)
-        self.memory = self.encoded.repeat_interleave(beam_size, dim=0)
-        self.rows = self.source.repeat_interleave(beam_size, dim=0)
-        return torch.full_like(self.rows[:, :1], BOS)
+    def start(self) -> Tensor:
+        """One row of <bos> for each article."""
+        self.articles = torch.arange(len(self.source), device=self.source.device)  # of each row
+        return torch.full_like(self.source[:, :1], BOS)
 
     def next_log_probs(self, written: Tensor) -> Tensor:
-        """Takes (batch, target), one token longer at each call. Returns (batch, vocab)."""
-        state = self.last_state(written)  # (batch, 1, d_model)
-        return self.model.predict(state, self.memory, self.rows, written)[:, 0]
+        """Takes (rows, target), one token longer at each call. Returns (rows, vocab)."""
+        return self.last(self.model(self.source[self.articles], written))
 
-    def last_state(self, written: Tensor) -> Tensor:
-        return self.model.decode(written, self.memory, self.rows)[:, -1:]
+    def last(self, scores: Tensor) -> Tensor:
+        return scores[:, -1, : self.n_ids].float().log_softmax(dim=-1)
 
     def reorder(self, parents: Tensor) -> None:
-        """Row i now continues row `parents[i]`, of the same article. Nothing is kept here."""
-
-
-class CachedLayer:
-    """A decoder layer with the keys and values that it has already computed."""
-
-    def __init__(self, layer: Any, memory: Tensor, beam_size: int) -> None:
-        self.layer = layer
-        k, v = layer.cross_attention.project(memory, memory)
-        self.source_k, self.source_v = k.contiguous(), v.contiguous()  # quicker to read each step
-        self.k = self.v = k[..., :0, :].repeat_interleave(beam_size, dim=0)  # empty
-
-    def step(self, x: Tensor, source_mask: Tensor) -> Tensor:
-        """What the layer's `forward` gives for the newest position, (batch, 1, d_model)."""
-        layer = self.layer
-        normed = layer.self_norm(x)
-        k, v = layer.self_attention.project(normed, normed)
-        self.k = torch.cat([self.k, k], dim=-2)  # (batch, heads, keys, d_k)
-        self.v = torch.cat([self.v, v], dim=-2)  # (batch, heads, keys, d_k)
-        # No causal mask: the cache holds only the past, and the newest token may see all of it.
-        x = x + layer.self_attention.attend(normed, self.k, self.v, None)
-        # An article's beams share its keys and values: they attend as so many queries.
-        normed = layer.cross_norm(x).view(len(source_mask), -1, x.size(-1))
-        seen = layer.cross_attention.attend(normed, self.source_k, self.source_v, source_mask)
-        x = x + seen.view_as(x)
-        return x + layer.feed_forward(layer.feed_norm(x))
+        """Row i now continues row `parents[i]`. A row may be continued twice, or not at all."""
+        self.articles = self.articles[parents]
 
 
 class CachedStepper(Stepper):
-    """Runs the decoder on the newest token only. Needs a model in eval mode with a causal mask."""
+    """Gives the model the same dict at every step, in which to keep what it has computed."""
 
-    def start(self, beam_size: int) -> Tensor:
-        written = super().start(beam_size)
-        self.source_mask = padding_mask(self.source)
-        layers = self.model.decoder.layers
-        self.layers = [CachedLayer(layer, self.encoded, beam_size) for layer in layers]
-        return written
+    def start(self) -> Tensor:
+        self.cache: Cache = {}
+        self.growing: set[object] = set()  # the other entries depend on the article alone
+        return super().start()
 
-    def last_state(self, written: Tensor) -> Tensor:
-        x = self.model.embedding(written[:, -1:], start=written.size(1) - 1)
-        for layer in self.layers:
-            x = layer.step(x, self.source_mask)
-        return self.model.decoder.norm(x)
+    def next_log_probs(self, written: Tensor) -> Tensor:
+        source, before = self.source[self.articles], dict(self.cache)
+        log_probs = self.last(self.model(source, written, cache=self.cache))
+        self.growing |= {n for n, x in self.cache.items() if before and x is not before.get(n)}
+        self.latest = source[-1:], written[-1:], log_probs[-1:]
+        return log_probs
 
     def reorder(self, parents: Tensor) -> None:
-        for layer in self.layers:
-            layer.k, layer.v = layer.k.index_select(0, parents), layer.v.index_select(0, parents)
+        same_articles = self.articles.equal(self.articles[parents])
+        for name in self.growing if same_articles else list(self.cache):
+            self.cache[name] = self.cache[name].index_select(0, parents)
+        super().reorder(parents)
+
+    @torch.no_grad()
+    def was_right(self) -> bool:
+        """Whether a pass without the cache agrees on the last step, which rests on all others."""
+        source, written, log_probs = self.latest
+        return torch.allclose(self.last(self.model(source, written)), log_probs, 1e-4, 1e-3)
+
+
+def search_safely(
+    search: Callable[[Stepper], list[list[int]]], stepper: Stepper
+) -> list[list[int]]:
+    """Search with `stepper`, unless its cache does not give this model's own numbers."""
+    if not isinstance(stepper, CachedStepper):
+        return search(stepper)
+    if offers(stepper.model, "cache"):
+        try:
+            found = search(stepper)
+            if stepper.was_right():
+                return found
+            _say_once("it changes this model's numbers")
+        except Exception as error:  # an error that the cache did not cause comes again below
+            _say_once(str(error).partition("\n")[0])
+    return search(Stepper(stepper.model, stepper.source, stepper.n_ids))
+
+
+@cache
+def _say_once(reason: str) -> None:
+    logger.info(f"Decoding without the cache, which is slower: {reason}")

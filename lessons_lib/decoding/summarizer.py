@@ -2,40 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import repeat
+from functools import cached_property, partial
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 
-from lessons_lib.decoding.beam import beam_search
 from lessons_lib.decoding.explanation import Explanation, explain_pass
-from lessons_lib.decoding.greedy import greedy_search
 from lessons_lib.decoding.rules import DecodingConfig
-from lessons_lib.decoding.steppers import CachedStepper, Stepper
+from lessons_lib.decoding.search import beam_search, greedy_search
+from lessons_lib.decoding.steppers import CachedStepper, Stepper, search_safely
 from lessons_lib.errors import InputError
-from lessons_lib.model.allocator import keep_freed_memory
-from lessons_lib.model.transformer import Transformer
-from lessons_lib.text.batches import pad
-from lessons_lib.text.pairs import (
-    MAX_SOURCE_LENGTH,
-    MAX_TARGET_LENGTH,
-    leading_tokens,
-    to_ids,
-    to_tokens,
-)
-from lessons_lib.text.tokenizers import join
-from lessons_lib.text.vocabulary import BOS, Vocabulary
+from lessons_lib.model import measure_output
+from lessons_lib.text import BOS, MAX_SOURCE_LENGTH, MAX_TARGET_LENGTH, Vocabulary, pad
+from lessons_lib.text.pairs import leading_tokens, to_ids, to_tokens
 
 BATCH_SIZE = 64
 
 
 @dataclass(frozen=True)
 class Summarizer:
-    model: Transformer
+    model: nn.Module
     vocabulary: Vocabulary
     decoding: DecodingConfig = field(default_factory=DecodingConfig)
     max_source_length: int = MAX_SOURCE_LENGTH  # with <eos>; the rest of an article is not read
     stepper: type[Stepper] = CachedStepper
+
+    @cached_property
+    def copies(self) -> bool:
+        """Whether the model reads and writes spare ids."""
+        size, copies = measure_output(self.model)
+        if size < len(self.vocabulary) or (copies and size > len(self.vocabulary)):
+            raise InputError(
+                f"The model scores {size:,} tokens, and the vocabulary has "
+                f"{len(self.vocabulary):,}. Build the model for this vocabulary's size."
+            )
+        return copies
 
     def with_decoding(self, **changes: Any) -> "Summarizer":
         """The same model, with some fields of its DecodingConfig changed."""
@@ -45,7 +46,6 @@ class Summarizer:
         """One summary for each article. An empty article gets an empty summary."""
         if isinstance(articles, str):
             raise TypeError("summarize takes a list of articles: write summarize([text]).")
-        keep_freed_memory()
         tokens = [self._read(article) for article in articles]
         summaries = [""] * len(tokens)
         order = sorted((i for i, t in enumerate(tokens) if t), key=lambda i: len(tokens[i]))
@@ -67,7 +67,7 @@ class Summarizer:
         source = self._source([tokens])
         written = source.new_tensor([[BOS, *self._ids(words, tokens)[:-1]]])
         labels = [*tokens, "<eos>"], [*words, "<eos>"]
-        return explain_pass(self.model.eval(), source, written, labels)
+        return explain_pass(self.model, source, written, labels)
 
     def is_too_long(self, article: str) -> bool:
         """Whether the end of `article` goes unread."""
@@ -78,15 +78,20 @@ class Summarizer:
         return leading_tokens(article, self.vocabulary, self.max_source_length - 1)
 
     def _ids(self, tokens: list[str], article: list[str]) -> list[int]:
-        return to_ids(tokens, self.vocabulary, article if self.model.config.copy else [])
+        return to_ids(tokens, self.vocabulary, article if self.copies else [])
 
     def _source(self, articles: list[list[str]]) -> Tensor:
         source = pad([self._ids(tokens, tokens) for tokens in articles])
         return source.to(next(self.model.parameters()).device)
 
+    def _stepper(self, articles: list[list[str]]) -> Stepper:
+        n_ids = None if self.copies else len(self.vocabulary)
+        return self.stepper(self.model.eval(), self._source(articles), n_ids)
+
     def _write(self, articles: list[list[str]]) -> list[tuple[list[str], str]]:
         """Each summary as tokens, and as text."""
         search = greedy_search if self.decoding.beam_size == 1 else beam_search
-        found = search(self.stepper(self.model.eval(), self._source(articles)), self.decoding)
-        summaries = map(to_tokens, found, repeat(self.vocabulary), articles)
-        return [(words, join(words, self.vocabulary.unit).strip()) for words in summaries]
+        found = search_safely(partial(search, config=self.decoding), self._stepper(articles))
+        pairs = zip(found, articles, strict=True)
+        summaries = [to_tokens(ids, self.vocabulary, article) for ids, article in pairs]
+        return [(words, self.vocabulary.tokenizer.join(words).strip()) for words in summaries]

@@ -1,4 +1,7 @@
-"""Gather the facts about this machine, and choose a device from them."""
+"""Gather the facts about this machine, and choose a device from them.
+
+Each function imports torch itself, so that `lessons doctor` can report a broken one.
+"""
 
 import os
 import platform
@@ -6,17 +9,21 @@ import re
 import subprocess
 import warnings
 from importlib import metadata
-
-import torch
+from typing import TYPE_CHECKING
 
 from lessons_lib.environment.verdict import Machine, judge
 from lessons_lib.errors import InputError
+
+if TYPE_CHECKING:
+    import torch
 
 LIBRARIES = ("numpy", "matplotlib", "seaborn", "jieba", "jupyterlab")
 
 
 def inspect_machine() -> Machine:
     """Ask the driver and PyTorch what they have, and try a real operation on the first GPU."""
+    import torch
+
     # nvidia-smi comes with the driver, so it sees a GPU that this build of PyTorch cannot.
     report = _nvidia_smi("--query")
     gpu = _find(r"Product Name\s*: (.+)", report)
@@ -53,6 +60,8 @@ def inspect_machine() -> Machine:
 
 def try_operation(device: str) -> str:
     """Multiply two matrices on the device. Return what went wrong, or "" if nothing did."""
+    import torch
+
     try:
         with warnings.catch_warnings(action="ignore"):
             ones = torch.ones(4, 4, device=device)
@@ -62,8 +71,10 @@ def try_operation(device: str) -> str:
     return "" if total == 64 else f"a sum that should be 64 came out as {total}"
 
 
-def choose_device(name: str = "auto") -> torch.device:
+def choose_device(name: str = "auto") -> "torch.device":
     """Turn auto, cpu, cuda, cuda:N or mps into a device on which a real operation has run."""
+    import torch
+
     if name == "auto":
         return torch.device("cpu" if try_operation("cuda") else "cuda")
     # Two digits at most: torch keeps the index in one byte, so that cuda:256 would be cuda:0.
@@ -76,6 +87,8 @@ def choose_device(name: str = "auto") -> torch.device:
 
 
 def _why_not(name: str, error: str) -> str:
+    import torch
+
     if not name.startswith("cuda"):
         return error if torch.backends.mps.is_available() else "It needs a Mac with an Apple GPU."
     verdict = judge(inspect_machine())

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from lessons_lib.data.examples import Example
-from lessons_lib.decoding.explanation import Explanation
-from lessons_lib.decoding.summarizer import Summarizer
+from lessons_lib.decoding import Explanation, Summarizer
 from lessons_lib.errors import InputError
 
 

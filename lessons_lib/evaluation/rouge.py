@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from lessons_lib.text.tokenizers import Unit, split
+from lessons_lib.text import Unit, load_tokenizer
 
 METRICS = ("rouge-1", "rouge-2", "rouge-l")
 
 
 def rouge_tokens(text: str, unit: Unit = "characters") -> list[str]:
     """The tokens that count: any with a letter or digit of any script, in lower case."""
-    return [token.lower() for token in split(text, unit) if any(c.isalnum() for c in token)]
+    tokens = load_tokenizer(unit).split(text)
+    return [token.lower() for token in tokens if any(c.isalnum() for c in token)]
 
 
 def f1(shared: int, candidate_size: int, reference_size: int) -> float:

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lessons_lib.data.examples import Example
-from lessons_lib.decoding.summarizer import Summarizer
+from lessons_lib.decoding import Summarizer
 from lessons_lib.evaluation.baselines import lead
 from lessons_lib.evaluation.facts import Tally, fact_accuracy
 from lessons_lib.evaluation.intervals import Interval, bootstrap
 from lessons_lib.evaluation.rouge import METRICS, rouge
-from lessons_lib.text.tokenizers import Unit
+from lessons_lib.text import Unit
 
 
 @dataclass(frozen=True)

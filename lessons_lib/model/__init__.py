@@ -1,1 +1,26 @@
-"""The Transformer, from one attention operation up to the whole model."""
+"""The Transformer, in attention.py and transformer.py, and the interface of every model."""
+
+from lessons_lib.model.attention import (
+    Cache,
+    MultiHeadAttention,
+    attention,
+    causal_mask,
+    masked_softmax,
+    merge_heads,
+    padding_mask,
+    remember,
+    split_heads,
+)
+from lessons_lib.model.copying import CopyingTransformer, Pointer, mix, span_clues
+from lessons_lib.model.interface import evaluating, measure_output, offers, sample_ids
+from lessons_lib.model.recording import record_attention
+from lessons_lib.model.transformer import (
+    DecoderLayer,
+    Embedding,
+    EncoderLayer,
+    ModelConfig,
+    Stack,
+    Transformer,
+    feed_forward,
+    sinusoidal_positions,
+)

@@ -1,18 +1,19 @@
-"""Scaled dot-product attention, and many heads of it side by side."""
+"""Scaled dot-product attention, its masks, and many heads of it side by side.
+
+One rule for masks: a mask is boolean, and True means may attend.
+"""
 
 import math
-from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
 from lessons_lib.errors import InputError
-from lessons_lib.model.linear import Linear
+from lessons_lib.text import PAD
 
-# (query, key, value, mask) -> output, all with a heads axis
-Kernel = Callable[[Tensor, Tensor, Tensor, Tensor | None], Tensor]
-MANY_QUERIES = 64  # from here on, two 16-bit products are faster on a CPU than the 32-bit kernel
+Cache = dict[Any, Tensor]  # what a model keeps from one call to the next; the batch comes first
 
 
 def attention(
@@ -34,22 +35,15 @@ def masked_softmax(scores: Tensor, mask: Tensor | None) -> Tensor:
     return weights.masked_fill(~mask, 0.0)  # a query that may see nothing gets zeros, not NaN
 
 
-def fused_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
-    """The output of `attention` without its weights, from torch's own kernel where that is fast."""
-    if query.is_cpu and query.dtype == torch.bfloat16:  # that kernel is slow in 16 bits
-        if query.size(-2) >= MANY_QUERIES and mask is not None:
-            return _attention_in_16_bits(query, key, value, mask)
-        with torch.autocast("cpu", enabled=False):
-            return scaled_dot_product_attention(query.float(), key.float(), value.float(), mask)
-    return scaled_dot_product_attention(query, key, value, mask)
+def causal_mask(length: int) -> Tensor:
+    """Each position may see itself and the positions before it. Returns (queries, keys)."""
+    positions = torch.arange(length)
+    return positions[None, :] <= positions[:, None]  # (queries, keys)
 
 
-def _attention_in_16_bits(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
-    """`attention`, with fewer passes over the scores: the scale and the mask go in beforehand."""
-    penalty = torch.where(mask, 0.0, torch.finfo(query.dtype).min).to(query.dtype)
-    scores = (query / math.sqrt(query.size(-1))) @ key.transpose(-2, -1)
-    output = scores.add_(penalty).softmax(dim=-1) @ value
-    return output * mask.any(dim=-1, keepdim=True)  # a query that may see nothing gets zeros
+def padding_mask(ids: Tensor) -> Tensor:
+    """No head and no query may see a <pad> key. Takes (batch, keys)."""
+    return (ids != PAD)[:, None, None, :]  # (batch, 1, 1, keys)
 
 
 def split_heads(x: Tensor, n_heads: int) -> Tensor:
@@ -66,32 +60,42 @@ def merge_heads(x: Tensor) -> Tensor:
 
 
 class MultiHeadAttention(nn.Module):
-    """Takes query (batch, queries, d_model), and key and value (batch, keys, d_model)."""
+    """Takes query (batch, queries, d_model), and key and value (batch, keys, d_model).
+
+    torch's `scaled_dot_product_attention` gives the output of `attention`, in less time.
+    """
 
     def __init__(self, d_model: int, n_heads: int) -> None:
         super().__init__()
         if n_heads < 1 or d_model % n_heads:
             raise InputError(f"d_model={d_model} must be a multiple of n_heads={n_heads}.")
         self.n_heads = n_heads
-        self.to_query = Linear(d_model, d_model)
-        self.to_key = Linear(d_model, d_model)
-        self.to_value = Linear(d_model, d_model)
-        self.to_output = Linear(d_model, d_model)
-        self.kernel: Kernel = fused_attention
+        self.to_query = nn.Linear(d_model, d_model)
+        self.to_key = nn.Linear(d_model, d_model)
+        self.to_value = nn.Linear(d_model, d_model)
+        self.to_output = nn.Linear(d_model, d_model)
 
     def forward(
-        self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        mask: Tensor | None = None,
+        cache: Cache | None = None,
     ) -> Tensor:
-        k, v = self.project(key, value)
-        return self.attend(query, k, v, mask)
-
-    def project(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        """The half of the work that does not depend on the query, and so can be kept."""
+        q = split_heads(self.to_query(query), self.n_heads)  # (batch, heads, queries, d_k)
         k = split_heads(self.to_key(key), self.n_heads)  # (batch, heads, keys, d_k)
         v = split_heads(self.to_value(value), self.n_heads)  # (batch, heads, keys, d_k)
-        return k, v
-
-    def attend(self, query: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
-        q = split_heads(self.to_query(query), self.n_heads)  # (batch, heads, queries, d_k)
-        mixed = self.kernel(q, k, v, mask)  # (batch, heads, queries, d_k)
+        if cache is not None:  # attend to the keys and values of earlier calls too
+            k, v = remember(cache, (self, "k"), k), remember(cache, (self, "v"), v)
+        mixed = scaled_dot_product_attention(q, k, v, mask)  # (batch, heads, queries, d_k)
         return self.to_output(merge_heads(mixed))  # (batch, queries, d_model)
+
+
+def remember(cache: Cache, name: Any, new: Tensor) -> Tensor:
+    """Add positions to those that the cache holds under `name`, and return them all."""
+    if name not in cache:
+        cache[name] = new.contiguous()
+    elif new.size(2):
+        cache[name] = torch.cat([cache[name], new], dim=2)
+    return cache[name]  # (batch, heads, keys, d_k)

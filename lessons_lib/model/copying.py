@@ -4,13 +4,15 @@ P(word) = gate × P_vocabulary(word) + (1 − gate) × the pointer's weight on t
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from lessons_lib.model.attention import masked_softmax
-from lessons_lib.text.vocabulary import PAD
+from lessons_lib.model.attention import Cache, masked_softmax
+from lessons_lib.model.transformer import ModelConfig, Transformer
+from lessons_lib.text import PAD, UNK
 
 
 def span_clues(source: Tensor, written: Tensor) -> Tensor:
@@ -69,6 +71,30 @@ def mix(generated: Tensor, weights: Tensor, gate: Tensor, source: Tensor) -> Ten
     return probabilities.scatter_add(-1, ids, (1 - gate) * weights)
 
 
-def safe_log(probabilities: Tensor) -> Tensor:
-    """A logarithm that stays finite, since one infinite loss would ruin every weight."""
-    return (probabilities + 1e-20).log()
+class CopyingTransformer(Transformer):
+    """The Transformer with a pointer on top. It reads and scores spare ids too."""
+
+    def __init__(self, vocab_size: int, config: ModelConfig, **parts: Any) -> None:
+        super().__init__(vocab_size, config, **parts)
+        self.pointer = Pointer(config.d_model)
+
+    def forward(
+        self,
+        source: Tensor,
+        written: Tensor,
+        cache: Cache | None = None,
+        only: Tensor | None = None,
+    ) -> Tensor:
+        memory = cache["memory"] if cache else self.encode(self.known(source))
+        states = self.decode(self.known(written), memory, source, cache)
+        weights, gate = self.pointer(states, memory, source, written)
+        if only is not None:  # each chosen position becomes a row of its own
+            states, weights, gate = (x[only][:, None] for x in (states, weights, gate))
+            source = source[only.nonzero()[:, 0]]
+        probabilities = mix(self.predict(states).exp(), weights, gate, source)
+        log_probs = (probabilities + 1e-20).log()  # one infinite loss would ruin every weight
+        return log_probs if only is None else log_probs[:, 0]
+
+    def known(self, ids: Tensor) -> Tensor:
+        """A spare id has no vector of its own."""
+        return ids.masked_fill(ids >= self.vocab_size, UNK)

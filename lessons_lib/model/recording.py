@@ -1,34 +1,69 @@
-"""Read the attention weights that a model really uses."""
+"""Read the attention weights of any model, by watching the operations that it runs."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from typing import Any
 
+import torch
 from torch import Tensor, nn
-
-from lessons_lib.model.attention import MultiHeadAttention, attention
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
 
 @contextmanager
 def record_attention(model: nn.Module) -> Iterator[dict[str, Tensor]]:
-    """Inside this block, every attention in `model` takes the plain path and keeps its weights.
+    """Inside this block, every softmax and every attention that `model` runs leaves its weights.
 
-    Yields a dict that each forward pass fills: from a module's name, such as
-    "decoder.layers.1.cross_attention", to its weights, (batch, heads, queries, keys).
+    Yields a dict from a module's name, such as "decoder.layers.1.cross_attention", to its weights,
+    (batch, heads, queries, keys). If a module has several in one pass, #1, #2, ... follow the name.
     """
-    recorded: dict[str, Tensor] = {}
+    with ExitStack() as hooks, _Watcher() as watcher:
+        for name, module in model.named_modules():
+            hooks.enter_context(module.register_forward_pre_hook(partial(watcher.enter, name)))
+            hooks.enter_context(module.register_forward_hook(watcher.leave, always_call=True))
+        yield watcher.recorded
 
-    def kernel(name: str, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
-        output, weights = attention(q, k, v, mask)
-        recorded[name] = weights.detach()
-        return output
 
-    modules = {n: m for n, m in model.named_modules() if isinstance(m, MultiHeadAttention)}
-    before = {name: module.kernel for name, module in modules.items()}
-    try:
-        for name, module in modules.items():
-            module.kernel = partial(kernel, name)
-        yield recorded
-    finally:
-        for name, module in modules.items():
-            module.kernel = before[name]
+class _Watcher(TorchFunctionMode):
+    """While it is active, torch hands it every function that is called."""
+
+    def __init__(self) -> None:
+        self.recorded: dict[str, Tensor] = {}
+        self.running: list[str] = []  # the modules that have been called and have not returned
+        self.counts = Counter[str]()
+
+    def enter(self, name: str, *_: object) -> None:
+        if not self.running:
+            self.counts.clear()
+        self.running.append(name)
+
+    def leave(self, *_: object) -> None:
+        self.running.pop()
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        result = function(*args, **kwargs)
+        if function is functional.scaled_dot_product_attention:
+            weights = _fused_weights(*args, **kwargs)
+        elif function is functional.multi_head_attention_forward:  # nn.MultiheadAttention's
+            each_head = {"need_weights": True, "average_attn_weights": False}
+            _, weights = function(*args, **kwargs | each_head)
+        elif function in (torch.softmax, Tensor.softmax, functional.softmax):
+            weights = result
+        else:
+            return result
+        if self.running:
+            name, count = self.running[-1], self.counts[self.running[-1]]
+            self.recorded[f"{name}#{count}" if count else name] = weights.detach()
+            self.counts[name] += 1
+        return result
+
+
+def _fused_weights(query: Tensor, key: Tensor, value: Tensor, *rest: Any, **named: Any) -> Tensor:
+    """torch's function returns only weights @ value. With the identity as value, that is all."""
+    identity = torch.eye(key.size(-2)).to(value).expand(*value.shape[:-1], -1)
+    return functional.scaled_dot_product_attention(query, key, identity, *rest, **named)

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from lessons_lib.decoding.explanation import Explanation
+from lessons_lib.decoding import Explanation
 from lessons_lib.plots.style import blank_figure
 
 

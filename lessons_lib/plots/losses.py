@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from lessons_lib.language import translate
 from lessons_lib.plots.style import GREY, new_figure
-from lessons_lib.training.state import History
+from lessons_lib.training import History
 
 
 def draw_losses(axes: Axes, curves: Mapping[str, Sequence[float]], *, unit: str = "epoch") -> None:

@@ -12,11 +12,19 @@ from torch import Tensor
 
 from lessons_lib.errors import InputError
 from lessons_lib.runs.folder import CHECKPOINT, write_files
+from lessons_lib.runs.proof import SHORT_LENGTHS, Proof, disproof, make_proof
 from lessons_lib.runs.recipe import Recipe
-from lessons_lib.training.loop import Trainer
-from lessons_lib.training.state import Epoch, History, State
+from lessons_lib.runs.saved import separate
+from lessons_lib.training import History, Trainer
+from lessons_lib.training.state import Epoch, State
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Version 1 had no proof, and no choice in these parts of the recipe.
+_ALWAYS_IN_1 = {
+    "the model": "the course's",
+    "the first weights": "random",
+    "the preset's tokenizer": "words",
+}
 START_AGAIN = "pass --overwrite in place of --resume to start again."
 
 
@@ -25,18 +33,26 @@ class Checkpoint:
     recipe: Recipe
     progress: dict[str, Any]
     tensors: dict[str, dict[str, Tensor]]  # "model", "best", and each parameter's number in AdamW
+    proof: Proof | None
 
 
-def save_checkpoint(folder: Path, recipe: Recipe, trainer: Trainer, state: State) -> None:
+def save_checkpoint(
+    folder: Path,
+    recipe: Recipe,
+    trainer: Trainer,
+    state: State,
+    lengths: tuple[int, int] = SHORT_LENGTHS,
+) -> None:
+    """`lengths` are those of the longest source, and of the longest that the model has written."""
     groups = {
         "model": trainer.model.state_dict(),
         "best": state.best_weights,
         **trainer.optimizer.state_dict()["state"],
     }
     tensors = {
-        f"{group}/{name}": tensor.cpu()
+        f"{group}/{name}": tensor
         for group, members in groups.items()
-        for name, tensor in members.items()
+        for name, tensor in separate(members).items()
     }
     progress = {
         "steps": state.budget.steps,
@@ -45,6 +61,7 @@ def save_checkpoint(folder: Path, recipe: Recipe, trainer: Trainer, state: State
         "history": asdict(state.history),
     }
     header = {"format_version": FORMAT_VERSION, "recipe": recipe, "progress": progress}
+    header["proof"] = make_proof(trainer.model, *lengths)
     content = safetensors.torch.save(tensors, metadata={"run": json.dumps(header)})
     write_files(folder, {CHECKPOINT: content})
 
@@ -55,19 +72,23 @@ def load_checkpoint(folder: Path) -> Checkpoint:
     try:
         with safetensors.safe_open(path, framework="pt") as file:
             header = json.loads(file.metadata()["run"])
-            version = header["format_version"]
-            if version == FORMAT_VERSION:
+            if header["format_version"] == 1:
+                recipe = _ALWAYS_IN_1 | header["recipe"]
+                header |= {"format_version": 2, "recipe": recipe, "proof": None}
+            if (version := header["format_version"]) == FORMAT_VERSION:
                 for key in file.keys():  # noqa: SIM118 (the file is not a dict)
-                    group, name = key.split("/")
+                    group, name = key.split("/", 1)
                     tensors[group][name] = file.get_tensor(key).clone()  # lets go of the file
-                return Checkpoint(header["recipe"], header["progress"], dict(tensors))
+                return Checkpoint(
+                    header["recipe"], header["progress"], dict(tensors), header["proof"]
+                )
     except (KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
         raise InputError(
             f"{path} is damaged ({error}). Put back a copy, or {START_AGAIN}"
         ) from error
     raise InputError(
-        f"{path} has format version {version}, and this release reads version {FORMAT_VERSION}. "
-        f"Resume it with the release that wrote it, or {START_AGAIN}"
+        f"{path} has format version {version}, and this release reads versions up to "
+        f"{FORMAT_VERSION}. Resume it with the release that wrote it, or {START_AGAIN}"
     )
 
 
@@ -78,11 +99,17 @@ def restore(checkpoint: Checkpoint, trainer: Trainer, state: State) -> None:
         progress = checkpoint.progress
         state.budget.steps, state.budget.seconds = progress["steps"], progress["seconds"]
         state.epoch, state.history = Epoch(**progress["epoch"]), History(**progress["history"])
+        cause = checkpoint.proof and disproof(trainer.model, checkpoint.proof)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"{CHECKPOINT} does not fit the model: the code has changed since it was written. "
             f"Undo the change, or {START_AGAIN}"
         ) from error
+    if cause:
+        raise InputError(
+            f"The model's code has changed since {CHECKPOINT} was written: {cause}. "
+            f"Undo the change, or {START_AGAIN}"
+        )
 
 
 def _restore_tensors(

@@ -1,99 +1,123 @@
 """Data → vocabulary → training → a saved model → scores, figures and a report."""
 
 import logging
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import torch
-
-from lessons_lib.data.examples import Splits
-from lessons_lib.decoding.guided import GuidedSummarizer
-from lessons_lib.decoding.summarizer import Summarizer
-from lessons_lib.evaluation.baselines import best_lead_length
-from lessons_lib.evaluation.scores import Comparison, compare
-from lessons_lib.model.transformer import Transformer
+from lessons_lib.data import Splits
+from lessons_lib.decoding import Summarizer
+from lessons_lib.environment import choose_device
+from lessons_lib.evaluation import Comparison, best_lead_length, compare
+from lessons_lib.guided import GuidedSummarizer, fit_selector
+from lessons_lib.model import measure_output
+from lessons_lib.runs.building import Build, name_of
 from lessons_lib.runs.checkpoint import START_AGAIN, load_checkpoint, restore, save_checkpoint
-from lessons_lib.runs.folder import CHECKPOINT, RESULT_FILES, write_files
-from lessons_lib.runs.presets import Preset
+from lessons_lib.runs.distributed import TeamTrainer
+from lessons_lib.runs.folder import CHECKPOINT, RESULT_FILES, reserve, write_files
+from lessons_lib.runs.plan import Plan, make_plan
 from lessons_lib.runs.recipe import Recipe, describe, fingerprint, require_same
-from lessons_lib.runs.report import result_files
 from lessons_lib.runs.resumable import fit_and_save
 from lessons_lib.runs.saved import SavedModel, save_model
-from lessons_lib.text.pairs import make_pairs
-from lessons_lib.text.preparing import prepare
-from lessons_lib.training.distributed import TeamTrainer
-from lessons_lib.training.loop import Trainer
-from lessons_lib.training.selection import fit_selector
-from lessons_lib.training.state import History
-from lessons_lib.training.team import Team
+from lessons_lib.runs.team import Team, join_team, own_device
+from lessons_lib.text import make_pairs, prepare
+from lessons_lib.training import History, Trainer
 
 logger = logging.getLogger(__name__)
 
 
 def run(
-    splits: Splits, preset: Preset, *, out: Path, team: Team, resume: bool = False
+    out: Path | str,
+    data: Splits | Callable[[int], Splits] | None = None,
+    *,
+    preset: str = "default",
+    settings: Mapping[str, Any] | None = None,
+    build: Build | None = None,
+    init: Path | str | None = None,
+    device: str = "auto",
+    resume: bool = False,
+    overwrite: bool = False,
 ) -> dict[str, Comparison]:
-    """Write a run into `out`, which the leader has reserved. It gets each test set's scores."""
-    summarizer, history = _train(splits, preset, out=out, team=team, resume=resume)
-    team.leave()
-    if not team.leads:
-        return {}
-    config = preset.training_for(len(splits.train))
-    if preset.guided:
-        logger.info("Training the content selector")
-        selector = fit_selector(splits.train, summarizer.vocabulary, seed=config.seed)
-        summarizer = replace(summarizer, decoding=preset.decoding)
-        summarizer = GuidedSummarizer(**vars(summarizer), selector=selector)
-    logger.info("Scoring the model and drawing the figures")
-    lead_length = best_lead_length(splits.validation)
-    results = {name: compare(summarizer, test, lead_length) for name, test in splits.tests.items()}
-    files = result_files(summarizer, config, history, results, n_train=len(splits.train))
+    """What `lessons train` does. Returns each test set's scores; under torchrun, to the leader.
 
-    # Only now is an earlier run replaced. Until the last line, --resume can do all this again.
-    for name in RESULT_FILES:
-        (out / name).unlink(missing_ok=True)
-    save_model(SavedModel(summarizer, lead_length), out, overwrite=True)
-    write_files(out, files)
-    (out / CHECKPOINT).unlink()
-    return results
+    `data` is the splits, or a function from the seed to them. Without it, it is template data.
+    """
+    out, settings = Path(out), settings or {}
+    plan = make_plan(preset, settings, build=build, init=init, corpus=data is not None)
+    with join_team(choose_device(own_device(device))) as team, ExitStack() as held:
+        if not team.leads:
+            logging.getLogger("lessons_lib").setLevel(logging.ERROR)  # the leader speaks for all
+        reservation = reserve(out, overwrite=overwrite, resume=resume)
+        team.from_leader(lambda: held.enter_context(reservation))
+        data = data or plan.preset.template_data
+        splits = data if isinstance(data, Splits) else data(plan.preset.training.seed)
+        summarizer, history = _train(splits, plan, out=out, team=team, resume=resume)
+        team.leave()
+        if not team.leads:
+            return {}
+        if plan.preset.guided or "max_length" in settings:
+            summarizer = replace(summarizer, decoding=plan.preset.decoding)
+        if plan.preset.guided:
+            summarizer = _guide(summarizer, splits, plan)
+        recipe = describe(splits, plan)
+        origin = {
+            "preset": preset,
+            "build": name_of(build) if build else None,
+            "init": init and str(init),
+            **{name: recipe[f"the {name}"] for name in ("training data", "validation data")},
+        }
+        used = asdict(plan.preset.training_for(len(splits.train))) | asdict(summarizer.decoding)
+        return _finish(summarizer, history, splits, origin | plan.settings | used, out=out)
 
 
 def _train(
-    splits: Splits, preset: Preset, *, out: Path, team: Team, resume: bool
+    splits: Splits, plan: Plan, *, out: Path, team: Team, resume: bool
 ) -> tuple[Summarizer, History]:
     # The leader reads the checkpoint for all, so that machines need no shared folder.
     checkpoint = team.from_leader(partial(load_checkpoint, out)) if resume else None
     started = checkpoint.recipe if checkpoint else None
-    recipe = describe(splits, preset)
+    preset, recipe = plan.preset, describe(splits, plan)
     _check(recipe, started, team)  # before any time is spent on the data
+    known = plan.start.vocabulary if plan.start else None
+    _, copy = measure_output(plan.new_model(preset.vocab_size))
     with team.one_goes_first():
         vocabulary, train = prepare(
-            splits.train, vocab_size=preset.vocab_size, copy=preset.model.copy, progress=team.leads
+            splits.train,
+            vocab_size=preset.vocab_size,
+            copy=copy,
+            unit=preset.tokenizer,
+            known=known,
+            progress=team.leads,
         )
-    validation = make_pairs(splits.validation, vocabulary, copy=preset.model.copy)
+    validation = make_pairs(splits.validation, vocabulary, copy=copy)
     recipe["the vocabulary"] = fingerprint(vocabulary.tokens)  # changes with the tokenizer
     _check(recipe, started, team)
 
-    config = preset.training_for(len(train))
-    torch.manual_seed(config.seed)
-    model = Transformer(len(vocabulary), preset.model).to(team.device)
+    # A model has learned nothing about positions beyond those that it was trained on.
+    n_source, n_target = max(len(p.source) for p in train), max(len(p.target) for p in train)
+    if plan.start:
+        n_source = max(n_source, plan.start.max_source_length)
+    decoding = replace(preset.decoding, max_length=max(preset.decoding.min_length, n_target))
+    model = plan.new_model(len(vocabulary)).to(team.device)
+    summarizer = Summarizer(model, vocabulary, decoding, n_source)
+    summarizer.summarize([splits.train[0].article])  # better to fail now than after training
+
     size = sum(parameter.numel() for parameter in model.parameters())
     where = f"{team.device}" if team.size == 1 else f"{team.device.type} in {team.size} processes"
-    logger.info(f"{len(train):,} pairs, {len(vocabulary):,} words, {size:,} weights, on {where}")
+    tokens = f"{len(vocabulary):,} {preset.tokenizer}"
+    logger.info(f"{len(train):,} pairs, {tokens}, {size:,} weights, on {where}")
+    config = preset.training_for(len(train))
     trainer = Trainer(model, config) if team.size == 1 else TeamTrainer(model, config, team)
     state = trainer.start(train)
     if checkpoint:
         restore(checkpoint, trainer, state)
         logger.info(f"Resuming after step {state.budget.steps:,}")
     del checkpoint  # four times the size of the model
-    save = partial(save_checkpoint, out, recipe, trainer, state)
-    history = fit_and_save(trainer, train, validation, state=state, save=save, team=team)
-
-    # A model has learned nothing about positions beyond those that it was trained on.
-    longest = max(preset.decoding.min_length, max(len(pair.target) for pair in train))
-    decoding = replace(preset.decoding, max_length=longest)
-    return Summarizer(model, vocabulary, decoding, max(len(pair.source) for pair in train)), history
+    save = partial(save_checkpoint, out, recipe, trainer, state, lengths=(n_source, n_target - 1))
+    return summarizer, fit_and_save(trainer, train, validation, state=state, save=save, team=team)
 
 
 def _check(recipe: Recipe, started: Recipe | None, team: Team) -> None:
@@ -110,3 +134,32 @@ def _check(recipe: Recipe, started: Recipe | None, team: Team) -> None:
             problem="The run cannot be resumed, because it was started differently",
             mend=f"Give the same arguments as then, or {START_AGAIN}",
         )
+
+
+def _guide(free: Summarizer, splits: Splits, plan: Plan) -> GuidedSummarizer:
+    logger.info("Training the content selector")
+    parts = free.model, free.vocabulary, free.decoding, free.max_source_length
+    fit = partial(fit_selector, splits.train, free.vocabulary, seed=plan.preset.training.seed)
+    if isinstance(plan.start, GuidedSummarizer):
+        selector = fit(start=plan.start.selector)
+        return GuidedSummarizer(*parts, selector=selector, guidance=plan.start.guidance)
+    return GuidedSummarizer(*parts, selector=fit())
+
+
+def _finish(
+    summarizer: Summarizer, history: History, splits: Splits, settings: dict[str, Any], *, out: Path
+) -> dict[str, Comparison]:
+    from lessons_lib.runs.report import result_files  # matplotlib would slow down `summarize`
+
+    logger.info("Scoring the model and drawing the figures")
+    lead_length = best_lead_length(splits.validation)
+    results = {name: compare(summarizer, test, lead_length) for name, test in splits.tests.items()}
+    files = result_files(summarizer, settings, history, results, n_train=len(splits.train))
+
+    # Only now is an earlier run replaced. Until the last line, --resume can do all this again.
+    for name in RESULT_FILES:
+        (out / name).unlink(missing_ok=True)
+    save_model(SavedModel(summarizer, lead_length), out, overwrite=True)
+    write_files(out, files)
+    (out / CHECKPOINT).unlink()
+    return results

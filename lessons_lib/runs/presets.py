@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from lessons_lib.data.examples import Splits
 from lessons_lib.data.splits import template_splits
-from lessons_lib.decoding.rules import DecodingConfig
+from lessons_lib.decoding import DecodingConfig
 from lessons_lib.errors import InputError
-from lessons_lib.model.config import ModelConfig
-from lessons_lib.training.config import TrainingConfig
+from lessons_lib.model import ModelConfig
+from lessons_lib.text import Unit
+from lessons_lib.training import TrainingConfig
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Preset:
     model: ModelConfig
     training: TrainingConfig
     decoding: DecodingConfig = field(default_factory=DecodingConfig)
+    copy: bool = True  # whether the model has a pointer, with which to copy source words
+    tokenizer: Unit = "words"
     guided: bool = False  # whether to train a selector too, and write only the article's phrases
     vocab_size: int = 4000
     min_steps: int = 0  # a small corpus gets as many more epochs as this takes
@@ -33,14 +36,15 @@ class Preset:
 
 PRESETS = {
     "default": Preset(
-        model=ModelConfig(copy=True),
+        model=ModelConfig(),
         training=TrainingConfig(epochs=4, word_dropout=0.2),
         decoding=DecodingConfig(beam_size=4, no_repeat=2),
         min_steps=350,
     ),
     # The usual first student project, for comparison.
     "classic": Preset(
-        model=ModelConfig(d_ff=512, dropout=0.1, copy=False),
+        model=ModelConfig(d_ff=512, dropout=0.1),
+        copy=False,
         training=TrainingConfig(epochs=15),
         vocab_size=3000,
         n_templates=25,
@@ -48,7 +52,7 @@ PRESETS = {
     ),
     # The shipped model's, for articles unlike the training data.
     "news": Preset(
-        model=ModelConfig(copy=True),
+        model=ModelConfig(),
         training=TrainingConfig(epochs=8, word_dropout=0.2),
         decoding=DecodingConfig(beam_size=8, length_penalty=0.0, min_length=6, max_length=24),
         guided=True,
@@ -56,14 +60,14 @@ PRESETS = {
     ),
     # For large corpora. A wider model needs a lower learning rate.
     "small": Preset(
-        model=ModelConfig(d_model=256, n_heads=4, n_layers=3, d_ff=1024, copy=True),
+        model=ModelConfig(d_model=256, n_heads=4, n_layers=3, d_ff=1024),
         training=TrainingConfig(epochs=10, batch_size=64, learning_rate=1e-3, word_dropout=0.2),
         decoding=DecodingConfig(beam_size=4, no_repeat=2),
         vocab_size=8000,
         min_steps=1000,
     ),
     "medium": Preset(
-        model=ModelConfig(d_model=384, n_heads=6, n_layers=4, d_ff=1536, copy=True),
+        model=ModelConfig(d_model=384, n_heads=6, n_layers=4, d_ff=1536),
         training=TrainingConfig(epochs=10, batch_size=128, learning_rate=7e-4, word_dropout=0.1),
         decoding=DecodingConfig(beam_size=4, no_repeat=2),
         vocab_size=16000,
@@ -71,7 +75,7 @@ PRESETS = {
     ),
     # The sizes of the base model in "Attention Is All You Need".
     "base": Preset(
-        model=ModelConfig(d_model=512, n_heads=8, n_layers=6, d_ff=2048, copy=True),
+        model=ModelConfig(d_model=512, n_heads=8, n_layers=6, d_ff=2048),
         training=TrainingConfig(epochs=10, batch_size=128, learning_rate=5e-4, word_dropout=0.1),
         decoding=DecodingConfig(beam_size=4, no_repeat=2),
         vocab_size=32000,

@@ -5,18 +5,30 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
+import safetensors.torch
+
 from lessons_lib.data.examples import Splits
 from lessons_lib.errors import InputError
-from lessons_lib.runs.presets import Preset
+from lessons_lib.runs.plan import Plan
+from lessons_lib.runs.saved import separate
+from lessons_lib.runs.settings import SIZES
 
 Recipe = dict[str, Any]  # by the name that a message gives to each part
 
 
-def describe(splits: Splits, preset: Preset) -> Recipe:
-    training = asdict(preset.training_for(len(splits.train)))
+def describe(splits: Splits, plan: Plan) -> Recipe:
+    training = asdict(plan.preset.training_for(len(splits.train)))
     seed, epochs, minutes = (training.pop(name) for name in ("seed", "epochs", "minutes"))
-    settings = {**asdict(preset.model), **training, "vocab_size": preset.vocab_size}
+    names = [*SIZES, "copy", "tokenizer", "vocab_size"]
+    settings = {name: value for name, value in plan.settings.items() if name in names} | training
     recipe = {"the seed": seed, "the length": f"{epochs} epoch{'s' * (epochs > 1)}"}
+    recipe["the model"] = "your own" if plan.build else "the course's"
+    recipe["the first weights"] = "random"
+    if plan.start:
+        weights = safetensors.torch.save(separate(plan.start.model.state_dict()))
+        recipe["the first weights"] = (
+            f"saved ones (hash {hashlib.sha256(weights).hexdigest()[:12]})"
+        )
     if minutes is not None:
         recipe["the length"] = f"{minutes} minutes"
     for name, examples in (("training", splits.train), ("validation", splits.validation)):

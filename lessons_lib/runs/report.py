@@ -1,16 +1,16 @@
-"""What a run leaves beside its model: metrics.json, five figures and report.html."""
+"""What a run leaves beside its model: metrics.json, figures and report.html."""
 
 import base64
 import io
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 import jinja2
 from matplotlib.figure import Figure
 
-from lessons_lib.decoding.summarizer import Summarizer
+from lessons_lib.decoding import Summarizer
 from lessons_lib.evaluation.scores import Comparison
 from lessons_lib.evaluation.table import score_rows
 from lessons_lib.plots.attention import plot_cross_attention
@@ -18,15 +18,15 @@ from lessons_lib.plots.losses import plot_history
 from lessons_lib.plots.scores import plot_categories, plot_lengths, plot_rouge_distribution
 from lessons_lib.plots.viewer import show_attention
 from lessons_lib.runs.folder import FIGURES, METRICS, REPORT
-from lessons_lib.training.config import TrainingConfig
-from lessons_lib.training.state import History
+from lessons_lib.runs.saved import describe_model
+from lessons_lib.training import History, TrainingConfig
 
 N_EXAMPLES = 3  # of the best, and of the worst, in each test set
 
 
 def result_files(
     summarizer: Summarizer,
-    config: TrainingConfig,
+    settings: Mapping[str, Any],
     history: History,
     results: Mapping[str, Comparison],
     *,
@@ -34,19 +34,22 @@ def result_files(
 ) -> dict[str, bytes]:
     """The content of each file, by its name."""
     article = next(iter(results.values())).examples[0].article
+    seen = summarizer.explain(article)
     figures = [
         plot_history(history),
         plot_rouge_distribution(results),
         plot_lengths(results),
         plot_categories(results),
-        plot_cross_attention(summarizer.explain(article)),
+        *([plot_cross_attention(seen)] if "cross" in seen.weights else []),
     ]
-    pictures = dict(zip(FIGURES, map(_png, figures), strict=True))
+    pictures = dict(zip(FIGURES, map(_png, figures), strict=False))
     metrics = {
         "training examples": n_train,
         "vocabulary size": len(summarizer.vocabulary),
-        "model": asdict(summarizer.model.config),
-        "training": asdict(config),
+        "weights": sum(parameter.numel() for parameter in summarizer.model.parameters()),
+        "settings": dict(settings),
+        "model": describe_model(summarizer.model),
+        "training": {field.name: settings[field.name] for field in fields(TrainingConfig)},
         "decoding": asdict(summarizer.decoding),
         "history": asdict(history),
         "tests": {name: result.to_json() for name, result in results.items()},
@@ -54,7 +57,7 @@ def result_files(
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     page = templates.get_template("report.html.jinja").render(
         metrics=metrics,
-        viewer=show_attention(summarizer, article),
+        viewer=show_attention(summarizer, article) if seen.weights else None,
         tests={name: _section(result) for name, result in results.items()},
         pictures=[
             (figure.get_suptitle(), base64.b64encode(png).decode())

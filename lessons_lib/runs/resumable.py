@@ -9,10 +9,10 @@ from contextlib import contextmanager
 
 import torch
 
-from lessons_lib.text.pairs import Pair
-from lessons_lib.training.loop import Trainer
-from lessons_lib.training.state import History, State
-from lessons_lib.training.team import Team
+from lessons_lib.runs.team import Team
+from lessons_lib.text import Pair
+from lessons_lib.training import History, Trainer
+from lessons_lib.training.state import State
 
 logger = logging.getLogger(__name__)
 

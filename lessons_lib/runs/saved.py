@@ -2,28 +2,32 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any
 
 import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from lessons_lib.decoding.guided import Guidance, GuidedSummarizer
-from lessons_lib.decoding.rules import DecodingConfig
-from lessons_lib.decoding.summarizer import Summarizer
+from lessons_lib.decoding import DecodingConfig, Summarizer
 from lessons_lib.errors import InputError
-from lessons_lib.model.config import ModelConfig
-from lessons_lib.model.selector import Selector
-from lessons_lib.model.transformer import Transformer
+from lessons_lib.guided import Guidance, GuidedSummarizer, Selector
+from lessons_lib.model import CopyingTransformer, ModelConfig, Transformer
 from lessons_lib.paths import SHIPPED_MODEL
+from lessons_lib.runs.building import Build, course_model, name_of, own_model
 from lessons_lib.runs.folder import SETTINGS, WEIGHTS, claim, write_files
-from lessons_lib.text.tokenizers import Unit
-from lessons_lib.text.vocabulary import Vocabulary
+from lessons_lib.runs.proof import disproof, make_proof
+from lessons_lib.runs.settings import checked, fewest_weights
+from lessons_lib.text import Vocabulary, load_tokenizer
 
-FORMAT_VERSION = 1
-T = TypeVar("T")
+FORMAT_VERSION = 2
+PASS_CODE = "Pass the code that made it: --build FILE.py:NAME, or build= in Python."
+
+
+class OtherCodeError(InputError):
+    """The files are whole, but the weights belong to other code."""
 
 
 @dataclass(frozen=True)
@@ -32,84 +36,142 @@ class SavedModel:
     lead_length: int  # of the best lead baseline on the model's validation data
 
 
-def save_model(saved: SavedModel, folder: Path, *, overwrite: bool = False) -> None:
-    claim(folder, overwrite=overwrite)
+def save_model(saved: SavedModel, folder: Path | str, *, overwrite: bool = False) -> None:
+    claim(Path(folder), overwrite=overwrite)
     summarizer = saved.summarizer
     parts, guidance = nn.ModuleDict({"transformer": summarizer.model}), None
     if isinstance(summarizer, GuidedSummarizer):
         parts["selector"], guidance = summarizer.selector, asdict(summarizer.guidance)
-    weights = safetensors.torch.save(parts.state_dict())
+    weights = safetensors.torch.save(separate(parts.state_dict()))
+    lengths = summarizer.max_source_length, summarizer.decoding.max_length
     settings = {
         "format_version": FORMAT_VERSION,
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
-        "model": asdict(summarizer.model.config),
+        "model": describe_model(summarizer.model),
         "decoding": asdict(summarizer.decoding),
         "guidance": guidance,
         "max_source_length": summarizer.max_source_length,
         "lead_length": saved.lead_length,
-        "unit": summarizer.vocabulary.unit,
+        "tokenizer": summarizer.vocabulary.tokenizer.to_json(),
         "tokens": summarizer.vocabulary.tokens,
+        "proof": make_proof(summarizer.model, *lengths),
     }
     text = json.dumps(settings, ensure_ascii=False, indent=1) + "\n"
-    write_files(folder, {WEIGHTS: weights, SETTINGS: text.encode("utf-8")})
+    write_files(Path(folder), {WEIGHTS: weights, SETTINGS: text.encode("utf-8")})
 
 
-def load_model(folder: Path = SHIPPED_MODEL, *, device: torch.device | str = "cpu") -> SavedModel:
+def separate(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """safetensors refuses tensors that share their memory, as tied weights do."""
+    return {name: tensor.cpu().contiguous().clone() for name, tensor in tensors.items()}
+
+
+def describe_model(model: nn.Module) -> dict[str, Any]:
+    """The sizes of the course's own model. Of any other, only class names, to show to a person."""
+    classes = [type(module) for module in model.modules()]
+    if isinstance(model, Transformer) and type(model) in (Transformer, CopyingTransformer):
+        copy = isinstance(model, CopyingTransformer)
+        with torch.random.fork_rng(devices=[]):
+            usual = course_model(model.vocab_size, model.config, copy=copy)
+        if classes == [type(module) for module in usual.modules()] and str(model) == str(usual):
+            return asdict(model.config) | {"copy": copy}
+    own = [c.__name__ for c in classes if not c.__module__.startswith(("torch.", "lessons_lib."))]
+    return {"own code": ", ".join(dict.fromkeys(own)) or f"a changed {type(model).__name__}"}
+
+
+def load_model(
+    folder: Path | str = SHIPPED_MODEL,
+    *,
+    build: Build | None = None,
+    device: torch.device | str = "cpu",
+) -> SavedModel:
+    """A model of your own needs its code: `build(vocab_size)` must return the same, untrained."""
+    folder = Path(folder)
     for name in (SETTINGS, WEIGHTS):
         if not (folder / name).is_file():
             raise InputError(f"{folder} has no {name}. Name a folder that `lessons train` wrote.")
     try:
         settings = json.loads((folder / SETTINGS).read_bytes())
-        version = settings["format_version"]
-        if version == FORMAT_VERSION:
-            saved = _rebuild(settings, (folder / WEIGHTS).read_bytes())
+        if settings["format_version"] == 1:  # it had no proof, and knew only the course's model
+            settings |= {
+                "format_version": 2,
+                "tokenizer": {"unit": settings["unit"]},
+                "proof": None,
+            }
+        if (version := settings["format_version"]) == FORMAT_VERSION:
+            with torch.random.fork_rng(devices=[]):  # the caller's random state is left alone
+                return _rebuild(settings, (folder / WEIGHTS).read_bytes(), build, device)
+    except OtherCodeError as error:
+        raise InputError(f"The model in {folder} {error}") from error
     except (KeyError, TypeError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
         cause = f"{SETTINGS} lacks {error}" if isinstance(error, KeyError) else str(error)
         raise InputError(
-            f"The model in {folder} is damaged: {cause.splitlines()[0]}. Copy or train it again."
+            f"The model in {folder} is damaged: {cause.splitlines()[0].rstrip('.')}. "
+            "Copy or train it again."
         ) from error
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"The model in {folder} has format version {version}, and this release reads version "
-            f"{FORMAT_VERSION}. Update the course."
-        )
-    saved.summarizer.model.to(device)
-    return saved
+    raise InputError(
+        f"The model in {folder} has format version {version}, and this release reads versions up "
+        f"to {FORMAT_VERSION}. Update the course."
+    )
 
 
-def _rebuild(settings: dict[str, Any], data: bytes) -> SavedModel:
+def _rebuild(
+    settings: dict[str, Any], data: bytes, build: Build | None, device: torch.device | str
+) -> SavedModel:
     if hashlib.sha256(data).hexdigest() != settings["weights_sha256"]:
         raise ValueError(f"{WEIGHTS} is not the file that was saved with {SETTINGS}")
-    tokens, unit = settings["tokens"], settings["unit"]
-    if unit not in get_args(Unit) or not all(isinstance(t, str) and t for t in tokens):
+    tokens, lengths = settings["tokens"], (settings["max_source_length"], settings["lead_length"])
+    if not all(isinstance(token, str) and token for token in tokens):
         raise ValueError(f"the vocabulary in {SETTINGS} is not valid")
-    config = _settings(ModelConfig, settings["model"])
-    if config.d_model < 1:
-        raise ValueError(f"d_model in {SETTINGS} must be positive")
-    with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random state alone
-        model = Transformer(len(tokens), config)
-        selector = Selector(len(tokens)) if settings["guidance"] else None
-    parts = nn.ModuleDict({"transformer": model} | ({"selector": selector} if selector else {}))
+    if not all(isinstance(length, int) and length > 0 for length in lengths):
+        raise ValueError(f"the lengths in {SETTINGS} must be whole and positive")
+    vocabulary = Vocabulary(tokens, load_tokenizer(**settings["tokenizer"]))
+    decoding = DecodingConfig(
+        **{name: checked(name, x) for name, x in dict(settings["decoding"]).items()}
+    )
+    weights: dict[str, dict[str, Tensor]] = {"transformer": {}, "selector": {}}
+    for key, tensor in safetensors.torch.load(data).items():
+        part, name = key.split(".", 1)
+        weights[part][name] = tensor
+
+    model = _model(settings, weights["transformer"], build).to(device).eval()
+    if settings["proof"] and (cause := disproof(model, settings["proof"])):
+        code = build or "the library's model, as it is now"
+        raise OtherCodeError(f"was made by other code than {name_of(code)}: {cause}. {PASS_CODE}")
+    if not settings["guidance"]:
+        return SavedModel(Summarizer(model, vocabulary, decoding, lengths[0]), lengths[1])
+    selector = Selector(len(tokens))
+    selector.load_state_dict(weights["selector"])
+    guidance = Guidance(**{name: float(x) for name, x in dict(settings["guidance"]).items()})
+    guided = GuidedSummarizer(
+        model, vocabulary, decoding, lengths[0], selector=selector, guidance=guidance
+    )
+    return SavedModel(guided, lengths[1])
+
+
+def _model(settings: dict[str, Any], weights: dict[str, Tensor], build: Build | None) -> nn.Module:
+    sizes, vocab_size = dict(settings["model"]), len(settings["tokens"])
+    if build:
+        try:
+            model = own_model(build, vocab_size)
+        except Exception as error:  # the user's code is at fault, and not the files
+            raise OtherCodeError(f"cannot be built. {error}") from error
+    elif "own code" in sizes:
+        raise OtherCodeError(f"is not the course's own: it has {sizes['own code']}. {PASS_CODE}")
+    else:
+        sizes = {
+            name: value if name == "dropout" else checked(name, value)
+            for name, value in sizes.items()
+        }
+        copy, config = sizes.pop("copy", False), ModelConfig(**sizes)
+        if fewest_weights(config, vocab_size) > sum(tensor.numel() for tensor in weights.values()):
+            raise ValueError(f"the sizes in {SETTINGS} do not fit the weights")
+        model = course_model(vocab_size, config, copy=copy)
     try:
-        parts.load_state_dict(safetensors.torch.load(data))
+        model.load_state_dict(weights)
     except RuntimeError as error:
-        raise ValueError(f"the sizes in {SETTINGS} do not fit the weights") from error
-    decoding = _settings(DecodingConfig, settings["decoding"])
-    max_source_length = settings["max_source_length"]
-    counts = decoding.beam_size, decoding.max_length, max_source_length, settings["lead_length"]
-    if not all(isinstance(count, int) and count > 0 for count in counts):
-        raise ValueError(f"the beam size and the lengths in {SETTINGS} must be whole and positive")
-    summarizer = Summarizer(model.eval(), Vocabulary(tokens, unit), decoding, max_source_length)
-    if selector:
-        guidance = _settings(Guidance, settings["guidance"])
-        summarizer = GuidedSummarizer(**vars(summarizer), selector=selector, guidance=guidance)
-    return SavedModel(summarizer, settings["lead_length"])
-
-
-def _settings(kind: type[T], values: dict[str, Any]) -> T:
-    """A dataclass of settings. A value of the wrong type would fail only once decoding starts."""
-    for name, default in vars(kind()).items():
-        allowed = (int, float) if isinstance(default, float) else (type(default),)
-        if name in values and not isinstance(values[name], allowed):
-            raise ValueError(f"{name} in {SETTINGS} must be a value such as {default}")
-    return kind(**values)
+        first = str(error).splitlines()[1].strip()[:200]
+        code = build or f"the library's model, at the sizes in {SETTINGS}"
+        raise OtherCodeError(
+            f"has other weights than {name_of(code)} ({first}). {PASS_CODE}"
+        ) from error
+    return model

@@ -1,1 +1,16 @@
-"""What teaching needs: experiments, deliberate mistakes, controls, editions, slides and grading."""
+"""What lessons import: experiments, traces, diagrams, controls and deliberate mistakes."""
+
+from lessons_lib.teaching.buglab import token_influence
+from lessons_lib.teaching.controls import beam_controls, mask_controls, scale_controls, summary_box
+from lessons_lib.teaching.experiments import (
+    QUICK,
+    SMALL,
+    build_vocabulary,
+    mean_rouge_l,
+    train_small,
+)
+from lessons_lib.teaching.interventions import heads_off, swap_fact
+from lessons_lib.teaching.mistakes import MASKS, HeadsNotTokens, unshifted_loss
+from lessons_lib.teaching.reference import to_torch_transformer
+from lessons_lib.teaching.shapes import record_shapes, trace_shapes
+from lessons_lib.teaching.source import show_source

@@ -8,22 +8,18 @@ import torch
 from torch import Tensor
 
 from lessons_lib.data.examples import Example, Splits
-from lessons_lib.decoding.rules import DecodingConfig
-from lessons_lib.decoding.steppers import CachedStepper, Stepper
-from lessons_lib.decoding.summarizer import Summarizer
+from lessons_lib.decoding import DecodingConfig, Summarizer
 from lessons_lib.evaluation.rouge import rouge
-from lessons_lib.model.attention import MultiHeadAttention
-from lessons_lib.model.config import ModelConfig
-from lessons_lib.model.layers import AttentionFactory
-from lessons_lib.model.masks import causal_mask
-from lessons_lib.model.transformer import Transformer
-from lessons_lib.text.pairs import make_pairs
-from lessons_lib.text.tokenizers import Unit
-from lessons_lib.text.vocabulary import Vocabulary
-from lessons_lib.training.config import TrainingConfig
-from lessons_lib.training.loop import Loss, Trainer
-from lessons_lib.training.loss import batch_loss
-from lessons_lib.training.state import History
+from lessons_lib.model import (
+    CopyingTransformer,
+    ModelConfig,
+    MultiHeadAttention,
+    Transformer,
+    causal_mask,
+)
+from lessons_lib.model.transformer import AttentionFactory
+from lessons_lib.text import Unit, Vocabulary, make_pairs
+from lessons_lib.training import History, Loss, Trainer, TrainingConfig
 
 SMALL = ModelConfig(d_model=64, n_heads=4, n_layers=2, d_ff=128, dropout=0.0)
 QUICK = TrainingConfig(epochs=8, batch_size=16, learning_rate=6e-3, word_dropout=0.1)
@@ -60,7 +56,7 @@ def train_small(
     copy: bool = False,
     attention: AttentionFactory = MultiHeadAttention,
     target_mask: Callable[[int], Tensor] = causal_mask,
-    loss: Loss = batch_loss,
+    loss: Loss | None = None,
     seed: int = 0,
     watch: Callable[[int, Summarizer], object] | None = None,
 ) -> Trained:
@@ -70,12 +66,9 @@ def train_small(
     """
     vocabulary = build_vocabulary(splits.train, unit)
     torch.manual_seed(seed)
-    config = replace(SMALL, copy=copy)
-    model = Transformer(len(vocabulary), config, attention=attention, target_mask=target_mask)
-    # The cache needs the library's own attention, and is right only under a causal mask.
-    usual = attention is MultiHeadAttention and target_mask is causal_mask
-    stepper = CachedStepper if usual else Stepper
-    summarizer = Summarizer(model, vocabulary, DecodingConfig(max_length=26), stepper=stepper)
+    kind = CopyingTransformer if copy else Transformer
+    model = kind(len(vocabulary), SMALL, attention=attention, target_mask=target_mask)
+    summarizer = Summarizer(model, vocabulary, DecodingConfig(max_length=26))
     training = replace(QUICK, epochs=epochs, minutes=minutes, seed=seed)
     history = Trainer(model, training, loss=loss).fit(
         make_pairs(splits.train, vocabulary, copy=copy),

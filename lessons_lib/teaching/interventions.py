@@ -1,36 +1,36 @@
 """Change one thing in a model or in its input, to find out what causes what."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from lessons_lib.data.examples import Example, Fact
-from lessons_lib.model.attention import Kernel
-from lessons_lib.model.transformer import Transformer
+from lessons_lib.errors import InputError
+from lessons_lib.model import Transformer
 
 
-def _without_head(kernel: Kernel, head: int, *inputs: Any) -> Tensor:
-    mixed = kernel(*inputs)  # (batch, heads, queries, d_k)
-    return mixed.index_fill(1, torch.tensor(head, device=mixed.device), 0.0)
+def _without_head(head: int, d_k: int, _: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    merged = inputs[0].clone()  # (batch, queries, d_model), with the heads side by side
+    merged[..., head * d_k : (head + 1) * d_k] = 0.0
+    return merged
 
 
 @contextmanager
 def heads_off(model: Transformer, heads: Iterable[tuple[int, int]]) -> Iterator[None]:
     """Inside this block, each cross-attention head, given as (layer, head), hands on zeros."""
-    modules: list[Any] = [layer.cross_attention for layer in model.decoder.layers]
-    before = [module.kernel for module in modules]
-    try:
+    d_k = model.config.d_model // model.config.n_heads
+    with ExitStack() as hooks:
         for layer, head in heads:
-            modules[layer].kernel = partial(_without_head, modules[layer].kernel, head)
+            if not 0 <= head < model.config.n_heads:
+                raise InputError(f"There is no head {head}: a layer has {model.config.n_heads}.")
+            # A pre-hook is a function that torch calls on a module's input, and that may change it.
+            last = model.get_submodule(f"decoder.layers.{layer}.cross_attention.to_output")
+            hooks.enter_context(last.register_forward_pre_hook(partial(_without_head, head, d_k)))
         yield
-    finally:
-        for module, kernel in zip(modules, before, strict=True):
-            module.kernel = kernel
 
 
 def swap_fact(example: Example, slot: str, text: str) -> Example:

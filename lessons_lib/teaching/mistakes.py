@@ -5,12 +5,10 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import nll_loss
+from torch.nn.functional import cross_entropy
 
-from lessons_lib.model.attention import MultiHeadAttention
-from lessons_lib.model.masks import causal_mask
-from lessons_lib.text.batches import Batch
-from lessons_lib.text.vocabulary import PAD
+from lessons_lib.model import Cache, MultiHeadAttention, causal_mask
+from lessons_lib.text import PAD, Batch
 
 
 def transposed_mask(length: int) -> Tensor:
@@ -38,15 +36,20 @@ MASKS: dict[str, Callable[[int], Tensor]] = {
 
 def unshifted_loss(model: nn.Module, batch: Batch) -> Tensor:
     """Asks at each position for the very token that the decoder has just read."""
-    log_probs = model(batch.source, batch.target)
-    return nll_loss(log_probs.flatten(0, 1), batch.target.flatten(), ignore_index=PAD)
+    scores = model(batch.source, batch.target)
+    return cross_entropy(scores.flatten(0, 1), batch.target.flatten(), ignore_index=PAD)
 
 
 class HeadsNotTokens(MultiHeadAttention):
     """Leaves the heads where the tokens should be, so each token's heads attend to each other."""
 
     def forward(
-        self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        mask: Tensor | None = None,
+        cache: Cache | None = None,
     ) -> Tensor:
         q = self.to_query(query).unflatten(-1, (self.n_heads, -1))  # (batch, length, heads, d_k)
         k = self.to_key(key).unflatten(-1, (self.n_heads, -1))

@@ -5,7 +5,7 @@ import warnings
 import torch
 from torch import Tensor, nn
 
-from lessons_lib.model.transformer import Transformer
+from lessons_lib.model import Transformer
 
 _ENCODER_NAMES = {"self_attention": "self_attn", "self_norm": "norm1", "feed_norm": "norm2"}
 _DECODER_NAMES = _ENCODER_NAMES | {

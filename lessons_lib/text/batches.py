@@ -1,14 +1,17 @@
 """Pairs of different lengths, packed into rectangular tensors."""
 
+from __future__ import annotations
+
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING
 
 from lessons_lib.text.pairs import Pair
-from lessons_lib.text.vocabulary import PAD
+from lessons_lib.text.tokenizers import PAD
+
+if TYPE_CHECKING:
+    from torch import Tensor, device
 
 
 @dataclass(frozen=True)
@@ -16,12 +19,14 @@ class Batch:
     source: Tensor  # (batch, source)
     target: Tensor  # (batch, target), from <bos> to <eos>
 
-    def to(self, device: torch.device) -> "Batch":
+    def to(self, device: device) -> Batch:
         return Batch(self.source.to(device), self.target.to(device))
 
 
 def pad(rows: Sequence[Sequence[int]]) -> Tensor:
     """Fill each row with <pad> on the right, up to the longest. Returns (batch, length)."""
+    import torch  # only here, so that the processes that cut a large corpus do not each load it
+
     longest = max(len(row) for row in rows)
     return torch.tensor([[*row, *[PAD] * (longest - len(row))] for row in rows])
 

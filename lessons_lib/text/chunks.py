@@ -1,19 +1,30 @@
 """A few thousand examples cut into tokens, and packed into bytes for another process or a file.
 
 The vocabulary is not known until every chunk is cut, so each chunk numbers its own tokens.
+On disk, a chunk is kept under a hash of its text and of the code that cut it.
 """
 
+import hashlib
+import inspect
 import json
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
+import platformdirs
 import safetensors.numpy
 
 from lessons_lib.data.examples import Example
 from lessons_lib.text.pairs import MAX_SOURCE_LENGTH, MAX_TARGET_LENGTH, leading_text
-from lessons_lib.text.tokenizers import split_words
+from lessons_lib.text.tokenizers import Tokenizer
+
+_DIGEST_SIZE = hashlib.sha256().digest_size
 
 
 def pack_texts(examples: Sequence[Example]) -> bytes:
@@ -21,7 +32,7 @@ def pack_texts(examples: Sequence[Example]) -> bytes:
     return json.dumps([(example.article, example.summary) for example in examples]).encode()
 
 
-def cut(texts: bytes) -> bytes:
+def cut(texts: bytes, tokenizer: Tokenizer) -> bytes:
     """The chunk for what `pack_texts` packed: token counts, and the tokens that a model reads."""
     counts: Counter[str] = Counter()
     numbers: dict[str, int] = {}
@@ -29,10 +40,10 @@ def cut(texts: bytes) -> bytes:
     ends = [0]
     for pair in json.loads(texts):
         for text, limit in zip(pair, (MAX_SOURCE_LENGTH - 1, MAX_TARGET_LENGTH - 2), strict=True):
-            tokens = split_words(text)
+            tokens = tokenizer.split(text)
             counts.update(tokens)  # a vocabulary counts the whole text, as it stands
             if (leading := leading_text(text, limit)) != text:
-                tokens = split_words(leading)
+                tokens = tokenizer.split(leading)
             kept += [numbers.setdefault(token, len(numbers)) for token in tokens[:limit]]
             ends.append(len(kept))
     return safetensors.numpy.save(
@@ -57,3 +68,32 @@ def tokens_in(chunk: bytes) -> Iterator[tuple[list[str], list[str]]]:
     kept = [tokens[number] for number in arrays["kept"].tolist()]
     texts = [kept[start:end] for start, end in pairwise(arrays["ends"].tolist())]
     return zip(texts[0::2], texts[1::2], strict=True)
+
+
+def cache_folder() -> Path:
+    default = platformdirs.user_cache_path("transformer-lessons", appauthor=False)
+    return Path(os.environ.get("LESSONS_CACHE") or default) / "tokens"
+
+
+def cut_or_load(texts: bytes, tokenizer: Tokenizer, folder: Path) -> bytes:
+    """What `cut` returns. A file that is missing or damaged is made again."""
+    path = (
+        folder / hashlib.sha256(_tokenizer_version() + tokenizer.unit.encode() + texts).hexdigest()
+    )
+    with suppress(OSError):
+        stored = path.read_bytes()
+        digest, chunk = stored[:_DIGEST_SIZE], stored[_DIGEST_SIZE:]
+        if hashlib.sha256(chunk).digest() == digest:
+            return chunk
+    chunk = cut(texts, tokenizer)
+    with suppress(OSError):  # a full or read-only disk costs only time, on the next run
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(hashlib.sha256(chunk).digest() + chunk)
+    return chunk
+
+
+@cache
+def _tokenizer_version() -> bytes:
+    """The source itself, so that whoever edits the tokenizer never gets the old one's tokens."""
+    files = (Path(inspect.getfile(x)) for x in (Tokenizer, leading_text, cut))
+    return b"".join([metadata.version("jieba").encode(), *map(Path.read_bytes, files)])

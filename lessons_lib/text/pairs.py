@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from lessons_lib.data.examples import Example
-from lessons_lib.text.tokenizers import split
-from lessons_lib.text.vocabulary import BOS, EOS, UNK, Vocabulary
+from lessons_lib.text.tokenizers import BOS, EOS, UNK
+from lessons_lib.text.vocabulary import Vocabulary
 
 MAX_SOURCE_LENGTH = 256
 MAX_TARGET_LENGTH = 96
@@ -31,7 +31,7 @@ def leading_text(text: str, count: int) -> str:
 
 def leading_tokens(text: str, vocabulary: Vocabulary, count: int) -> list[str]:
     """The first `count` tokens of `text`, with each run of white space made one space."""
-    return split(leading_text(text, count), vocabulary.unit)[:count]
+    return vocabulary.tokenizer.split(leading_text(text, count))[:count]
 
 
 def to_ids(tokens: list[str], vocabulary: Vocabulary, copyable: list[str]) -> list[int]:

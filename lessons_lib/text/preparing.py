@@ -10,15 +10,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from itertools import islice
+from itertools import islice, repeat
 
 from tqdm import tqdm
 
 from lessons_lib.data.examples import Example
-from lessons_lib.text.cache import cache_folder, cut_or_load
-from lessons_lib.text.chunks import counts_in, cut, pack_texts, tokens_in
+from lessons_lib.text.chunks import cache_folder, counts_in, cut, cut_or_load, pack_texts, tokens_in
 from lessons_lib.text.pairs import MAX_SOURCE_LENGTH, Pair, to_ids
-from lessons_lib.text.vocabulary import BOS, Vocabulary
+from lessons_lib.text.tokenizers import BOS, Tokenizer, Unit, load_tokenizer
+from lessons_lib.text.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
 
@@ -28,23 +28,31 @@ MAX_WORKERS = 61  # the most that Windows allows
 
 
 def prepare(
-    examples: Sequence[Example], *, vocab_size: int, copy: bool, progress: bool = False
+    examples: Sequence[Example],
+    *,
+    vocab_size: int,
+    copy: bool,
+    unit: Unit = "words",
+    known: Vocabulary | None = None,
+    progress: bool = False,
 ) -> tuple[Vocabulary, list[Pair]]:
     """The vocabulary of the training examples, and their pairs, with the ids in arrays.
 
-    A large corpus starts processes that import the main script, so a script calls this under
-    `if __name__ == "__main__":`.
+    A `known` vocabulary is kept as it is. A large corpus starts processes that import the main
+    script, so a script calls this under `if __name__ == "__main__":`.
     """
+    tokenizer = known.tokenizer if known else load_tokenizer(unit)
     starts = range(0, len(examples), CHUNK_SIZE)
     texts = (pack_texts(examples[start : start + CHUNK_SIZE]) for start in starts)
     large = len(examples) >= LARGE_CORPUS
     bar = partial(tqdm, total=len(starts), unit="chunk", disable=not (large and progress))
-    chunks = list(bar(_cut_on_all_cores(texts) if large else map(cut, texts), desc="tokens"))
+    cuts = _cut_on_all_cores(texts, tokenizer) if large else map(cut, texts, repeat(tokenizer))
+    chunks = list(bar(cuts, desc="tokens"))
 
     counts: Counter[str] = Counter()
     for chunk in chunks:
         counts.update(counts_in(chunk))
-    vocabulary = Vocabulary.from_counts(counts, unit="words", max_size=vocab_size)
+    vocabulary = known or Vocabulary.from_counts(counts, tokenizer, max_size=vocab_size)
     pairs = [pair for chunk in bar(chunks, desc="ids") for pair in _pairs(chunk, vocabulary, copy)]
     return vocabulary, pairs
 
@@ -63,14 +71,14 @@ def count_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _cut_on_all_cores(texts: Iterator[bytes]) -> Iterator[bytes]:
+def _cut_on_all_cores(texts: Iterator[bytes], tokenizer: Tokenizer) -> Iterator[bytes]:
     workers, folder = min(count_cores(), MAX_WORKERS), cache_folder()
-    logger.info(f"Cutting the text into words on {workers} cores, with a cache in {folder}")
+    logger.info(f"Cutting the text into tokens on {workers} cores, with a cache in {folder}")
     # Spawned workers start empty on every system: they hold neither the corpus nor torch.
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(workers, context, initializer=_start_worker) as pool:
         while some := list(islice(texts, 4 * workers)):  # all at once would double the corpus
-            yield from pool.map(partial(cut_or_load, folder=folder), some)
+            yield from pool.map(partial(cut_or_load, tokenizer=tokenizer, folder=folder), some)
 
 
 def _start_worker() -> None:

@@ -4,9 +4,14 @@ import re
 import warnings
 from collections.abc import Iterable
 from functools import cache
+from types import MappingProxyType
 from typing import Any, Literal
 
+from lessons_lib.errors import InputError
+
 Unit = Literal["words", "characters"]
+SPECIAL_TOKENS = ("<pad>", "<bos>", "<eos>", "<unk>")
+PAD, BOS, EOS, UNK = range(len(SPECIAL_TOKENS))
 
 _LATIN = "0-9A-Za-zÀ-ÖØ-öø-ɏ"
 _PIECE = re.compile(
@@ -54,19 +59,44 @@ def split_words(text: str) -> list[str]:
     return words
 
 
-def join_words(words: Iterable[str]) -> str:
+def join_words(tokens: Iterable[str]) -> str:
     """Undo `split_words`. Chinese needs no spaces, but two Latin words or numbers do."""
     pieces: list[str] = []
-    for word in words:
+    for word in tokens:
         if pieces and _TWO_LATIN.match(pieces[-1][-1] + word[0]):
             pieces.append(" ")
         pieces.append(word)
     return "".join(pieces)
 
 
-def split(text: str, unit: Unit) -> list[str]:
-    return split_words(text) if unit == "words" else list(text)
+class Tokenizer:
+    """Splits text into tokens, and joins them again. This one takes each character."""
+
+    unit: Unit = "characters"
+    special_ids = MappingProxyType({token: index for index, token in enumerate(SPECIAL_TOKENS)})
+
+    def split(self, text: str) -> list[str]:
+        return list(text)
+
+    def join(self, tokens: Iterable[str]) -> str:
+        return "".join(tokens)
+
+    def to_json(self) -> dict[str, Any]:
+        """The arguments with which `load_tokenizer` gives this tokenizer back."""
+        if type(self) is not type(load_tokenizer(self.unit)):
+            raise InputError(f"To save a {type(self).__name__}, add its own unit to TOKENIZERS.")
+        return {"unit": self.unit}
 
 
-def join(tokens: Iterable[str], unit: Unit) -> str:
-    return join_words(tokens) if unit == "words" else "".join(tokens)
+class WordTokenizer(Tokenizer):
+    unit = "words"
+    split, join = staticmethod(split_words), staticmethod(join_words)
+
+
+TOKENIZERS = {kind.unit: kind for kind in (WordTokenizer, Tokenizer)}
+
+
+def load_tokenizer(unit: Unit) -> Tokenizer:
+    if unit not in TOKENIZERS:
+        raise InputError(f"There is no tokenizer {unit!r}. Choose {' or '.join(TOKENIZERS)}.")
+    return TOKENIZERS[unit]()

@@ -4,19 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from lessons_lib.errors import InputError
-from lessons_lib.text.tokenizers import Unit, join, split
-
-SPECIAL_TOKENS = ("<pad>", "<bos>", "<eos>", "<unk>")
-PAD, BOS, EOS, UNK = range(len(SPECIAL_TOKENS))
+from lessons_lib.text.tokenizers import BOS, EOS, PAD, UNK, Tokenizer, Unit, load_tokenizer
 
 
 class Vocabulary:
     """Tokens in the order of their ids. The special tokens come first."""
 
-    def __init__(self, tokens: Sequence[str], unit: Unit = "words") -> None:
+    def __init__(self, tokens: Sequence[str], tokenizer: Tokenizer) -> None:
         self.tokens = list(tokens)
         self.ids = {token: index for index, token in enumerate(self.tokens)}
-        self.unit = unit
+        self.tokenizer = tokenizer
 
     @classmethod
     def build(
@@ -28,25 +25,26 @@ class Vocabulary:
         min_count: int = 1,
     ) -> "Vocabulary":
         """Keep the commonest tokens. `max_size` counts the special tokens too."""
-        counts = Counter(token for text in training_texts for token in split(text, unit))
-        return cls.from_counts(counts, unit=unit, max_size=max_size, min_count=min_count)
+        tokenizer = load_tokenizer(unit)
+        counts = Counter(token for text in training_texts for token in tokenizer.split(text))
+        return cls.from_counts(counts, tokenizer, max_size=max_size, min_count=min_count)
 
     @classmethod
     def from_counts(
-        cls, counts: Counter[str], *, unit: Unit, max_size: int, min_count: int = 1
+        cls, counts: Counter[str], tokenizer: Tokenizer, *, max_size: int, min_count: int = 1
     ) -> "Vocabulary":
-        room = max_size - len(SPECIAL_TOKENS)
+        room = max_size - len(tokenizer.special_ids)
         if room < 1:
             raise InputError(f"max_size={max_size} leaves no room for words. Give 5 or more.")
         kept = [token for token, count in counts.most_common(room) if count >= min_count]
-        return cls([*SPECIAL_TOKENS, *kept], unit)
+        return cls([*tokenizer.special_ids, *kept], tokenizer)
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     def encode(self, text: str, *, max_length: int | None = None) -> list[int]:
         """The ids of `text` and then <eos>: at most `max_length` ids in all."""
-        ids = [self.ids.get(token, UNK) for token in split(text, self.unit)]
+        ids = [self.ids.get(token, UNK) for token in self.tokenizer.split(text)]
         if max_length is not None:
             ids = ids[: max_length - 1]  # cut first, so that <eos> is never what is lost
         return [*ids, EOS]
@@ -59,4 +57,4 @@ class Vocabulary:
                 break
             if index not in (PAD, BOS):
                 tokens.append(self.tokens[index])
-        return join(tokens, self.unit)
+        return self.tokenizer.join(tokens)

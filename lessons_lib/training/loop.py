@@ -5,22 +5,19 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from tqdm import tqdm
 
 from lessons_lib.errors import InputError
-from lessons_lib.model.allocator import keep_freed_memory
-from lessons_lib.model.transformer import Transformer
-from lessons_lib.text.batches import Batch, collate, group_by_length
-from lessons_lib.text.pairs import Pair
-from lessons_lib.text.word_dropout import drop_words
+from lessons_lib.model import measure_output
+from lessons_lib.text import Batch, Pair, collate, group_by_length
 from lessons_lib.training.config import TrainingConfig
-from lessons_lib.training.loss import count_labels, quick_loss
+from lessons_lib.training.loss import Loss, choose_loss, count_labels
 from lessons_lib.training.precision import autocast
 from lessons_lib.training.schedule import Budget, learning_rate
 from lessons_lib.training.state import History, State
+from lessons_lib.training.word_dropout import drop_words
 
-Loss = Callable[[Transformer, Batch], Tensor]
 BAR = {
     "bar_format": "training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
     "total": 1.0,
@@ -29,12 +26,11 @@ BAR = {
 
 
 class Trainer:
-    """Trains `model` in place, on the device where its weights are."""
+    """Trains any `model(source, written)` in place, on the device where its weights are."""
 
-    def __init__(
-        self, model: Transformer, config: TrainingConfig, *, loss: Loss = quick_loss
-    ) -> None:
-        self.model, self.config, self.loss = model, config, loss
+    def __init__(self, model: nn.Module, config: TrainingConfig, *, loss: Loss | None = None):
+        self.vocab_size, self.copies = measure_output(model)
+        self.model, self.config, self.loss = model, config, loss or choose_loss(model)
         self.device = next(model.parameters()).device
         self.optimizer = torch.optim.AdamW(
             model.parameters(), betas=(0.9, 0.98), weight_decay=config.weight_decay, fused=True
@@ -92,7 +88,6 @@ class Trainer:
 
     def start(self, train: Sequence[Pair]) -> State:
         """The state before the first step."""
-        keep_freed_memory()
         torch.manual_seed(self.config.seed)  # dropout
         return State(Budget(self.config, math.ceil(len(train) / self.config.batch_size)))
 
@@ -103,6 +98,6 @@ class Trainer:
             if state.budget.progress >= 1:
                 return
             batch = collate(group)
-            if self.model.config.copy and self.config.word_dropout:
-                batch = drop_words(batch, self.config.word_dropout, self.model.vocab_size)
+            if self.copies and self.config.word_dropout:
+                batch = drop_words(batch, self.config.word_dropout, self.vocab_size)
             yield batch

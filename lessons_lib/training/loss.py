@@ -1,16 +1,16 @@
 """What the model is asked to predict, and what a wrong guess costs."""
 
-import math
+from collections.abc import Callable
+from contextlib import suppress
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, nll_loss
+from torch.nn.functional import cross_entropy
 
-from lessons_lib.model.copying import safe_log
-from lessons_lib.model.linear import linear
-from lessons_lib.model.transformer import Transformer
-from lessons_lib.text.batches import Batch
-from lessons_lib.text.vocabulary import PAD
+from lessons_lib.model import evaluating, offers
+from lessons_lib.text import BOS, EOS, PAD, UNK, Batch, pad
+
+Loss = Callable[[nn.Module, Batch], Tensor]
 
 
 def shift(target: Tensor) -> tuple[Tensor, Tensor]:
@@ -23,41 +23,27 @@ def shift(target: Tensor) -> tuple[Tensor, Tensor]:
 def batch_loss(model: nn.Module, batch: Batch) -> Tensor:
     """The mean of −log P(label) over the real tokens of a batch."""
     written, labels = shift(batch.target)
-    log_probs = model(batch.source, written)  # (batch, target, vocab)
-    return nll_loss(log_probs.flatten(0, 1), labels.flatten(), ignore_index=PAD)
+    scores = model(batch.source, written)  # (batch, target, vocab)
+    return cross_entropy(scores.flatten(0, 1), labels.flatten(), ignore_index=PAD)
 
 
-def quick_loss(model: Transformer, batch: Batch) -> Tensor:
-    """The number that `batch_loss` gives, for less work. A test holds the two equal.
-
-    It skips most of the padding, and mixes in the pointer for each label alone, not for every id.
-    """
+def quick_loss(model: nn.Module, batch: Batch) -> Tensor:
+    """The same number, from a model that offers to score `only` the positions that count."""
     written, labels = shift(batch.target)
-    memory = model.encode(batch.source)
-    states = model.decode(written, memory, batch.source)
-    rows = _real_rows(labels)  # (rows)
-    logits = linear(states.flatten(0, 1).index_select(0, rows), model.embedding.tokens.weight)
-    wanted = labels.flatten()[rows]
-    if model.pointer is None:
-        return cross_entropy(logits, wanted, ignore_index=PAD)
-
-    known = wanted < model.vocab_size  # a spare id can only be copied
-    generated = known * (-cross_entropy(logits, known * wanted, reduction="none")).exp()
-    with torch.autocast(states.device.type, enabled=False):  # small products, of ever new sizes
-        weights, gate = model.pointer(states, memory, batch.source, written)
-    copied = (weights * (labels[:, :, None] == batch.source[:, None, :])).sum(dim=-1)
-    gate, copied = gate.flatten()[rows], copied.flatten()[rows]
-    return -safe_log(gate * generated + (1 - gate) * copied)[wanted != PAD].mean()
+    real = labels != PAD
+    return cross_entropy(model(batch.source, written, only=real), labels[real])
 
 
-def _real_rows(labels: Tensor) -> Tensor:
-    """Where the real labels stand in `labels.flatten()`, and then a few of the padding's places.
-
-    Their number is rounded up, because torch builds a 16-bit kernel for each new size of product.
-    """
-    is_padding = labels.flatten() == PAD
-    count = 64 * math.ceil(int((~is_padding).sum()) / 64)
-    return is_padding.argsort(stable=True)[:count]
+def choose_loss(model: nn.Module) -> Loss:
+    """`quick_loss` if the model offers it and it proves to be the same loss, or `batch_loss`."""
+    if offers(model, "only"):
+        source = pad([[UNK, UNK + 1, EOS], [UNK + 1, EOS]])
+        target = pad([[BOS, UNK + 1, EOS], [BOS, UNK, UNK + 1, UNK + 1, EOS]])
+        batch = Batch(source, target).to(next(model.parameters()).device)
+        with evaluating(model), suppress(RuntimeError, ValueError, IndexError):
+            if torch.isclose(quick_loss(model, batch), batch_loss(model, batch)):
+                return quick_loss
+    return batch_loss
 
 
 def count_labels(batch: Batch) -> int:

@@ -16,8 +16,8 @@ from benchmarks.comparison.timing import race
 from benchmarks.comparison.training import BARTS, OURS, TUTORIAL
 from benchmarks.comparison.workload import Workload, random_pairs, unpadded
 from lessons_lib.teaching.reference import torch_names
-from lessons_lib.text.batches import Batch
-from lessons_lib.training.loss import batch_loss
+from lessons_lib.text import Batch
+from lessons_lib.training import batch_loss
 from tests.tiny import VOCAB, random_ids, tiny_model
 
 

@@ -3,9 +3,9 @@ import torch
 from torch.nn import functional as F
 
 from lessons_lib.checks import check_copy_mix, check_spare_ids
-from lessons_lib.model.copying import mix
+from lessons_lib.model import mix
 from lessons_lib.text.pairs import to_ids
-from lessons_lib.text.vocabulary import Vocabulary
+from lessons_lib.text import Vocabulary
 from tests.checks.verdicts import assert_pairs_fail, assert_passes, assert_verdict
 
 BUGS = ["", "repeats-overwritten", "gate-reversed", "gate-missing", "spare-ids-dropped"]

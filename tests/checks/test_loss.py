@@ -4,7 +4,7 @@ import torch
 from torch.nn import functional as F
 
 from lessons_lib.checks import check_loss, check_mean_loss, check_shift
-from lessons_lib.training.loss import shift
+from lessons_lib.training import shift
 from tests.checks.verdicts import assert_pairs_fail, assert_verdict
 
 

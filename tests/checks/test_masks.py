@@ -5,7 +5,7 @@ import torch
 
 from lessons_lib.checks import check_causal_mask, check_padding_mask
 from lessons_lib.errors import InputError
-from lessons_lib.model.masks import causal_mask, padding_mask
+from lessons_lib.model import causal_mask, padding_mask
 from tests.checks.verdicts import assert_names, assert_passes, assert_verdict
 
 STYLES = [

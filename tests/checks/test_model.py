@@ -8,9 +8,9 @@ from torch.nn import functional as F
 
 from lessons_lib.checks import check_model
 from lessons_lib.errors import InputError
-from lessons_lib.model.config import ModelConfig
-from lessons_lib.model.positions import sinusoidal_positions
-from lessons_lib.model.transformer import Transformer
+from lessons_lib.model import ModelConfig
+from lessons_lib.model import sinusoidal_positions
+from lessons_lib.model import Transformer
 from tests.checks.verdicts import assert_names, assert_pairs_fail, assert_passes, assert_verdict
 
 BUGS = {

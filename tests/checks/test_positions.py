@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from lessons_lib.checks import check_embedding, check_positions
-from lessons_lib.model.positions import Embedding, sinusoidal_positions
+from lessons_lib.model import Embedding, sinusoidal_positions
 from tests.checks.verdicts import assert_names, assert_pairs_fail, assert_passes, assert_verdict
 
 TABLE_BUGS = {

@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from lessons_lib.checks import check_beam_search, check_greedy
-from lessons_lib.decoding.beam import beam_search
-from lessons_lib.decoding.greedy import greedy_search
-from lessons_lib.decoding.rules import DecodingConfig
+from lessons_lib.decoding import beam_search
+from lessons_lib.decoding import greedy_search
+from lessons_lib.decoding import DecodingConfig
 from tests.checks.verdicts import assert_names, assert_pairs_fail, assert_passes, assert_verdict
 
 GREEDY_BUGS = [

@@ -3,8 +3,8 @@ import torch
 from torch.nn import functional as F
 
 from lessons_lib.checks import check_overfit, check_training_step
-from lessons_lib.text.batches import Batch
-from lessons_lib.training.loss import batch_loss
+from lessons_lib.text import Batch
+from lessons_lib.training import batch_loss
 from tests.checks.verdicts import assert_names, assert_pairs_fail, assert_passes, assert_verdict
 
 SHARED = ["", "no-zero-grad", "no-backward", "no-step", "unshifted", "padding-counted"]

@@ -12,7 +12,7 @@ from lessons_lib.runs import pipeline, resumable
 from lessons_lib.runs.checkpoint import load_checkpoint
 from lessons_lib.runs.folder import CHECKPOINT, WEIGHTS, reserve
 from lessons_lib.runs.presets import PRESETS
-from lessons_lib.training.loop import Trainer
+from lessons_lib.training import Trainer
 from tests.commands.tiny_run import arguments, in_new_process, shrink, signal_in_step
 
 

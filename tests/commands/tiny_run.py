@@ -9,11 +9,11 @@ from itertools import count
 from pathlib import Path
 
 from lessons_lib.cli import main
-from lessons_lib.model.config import ModelConfig
+from lessons_lib.model import ModelConfig
 from lessons_lib.runs import pipeline
 from lessons_lib.runs.presets import PRESETS, Preset
-from lessons_lib.training.config import TrainingConfig
-from lessons_lib.training.loop import Trainer
+from lessons_lib.training import TrainingConfig
+from lessons_lib.training import Trainer
 
 # 33 pairs in batches of 8: five steps an epoch, of which one has a single row.
 _TINY = Preset(

@@ -8,15 +8,16 @@ import torch
 
 from lessons_lib.data.examples import Example
 from lessons_lib.data.files import read_examples
-from lessons_lib.decoding.phrases import cut_points, join_phrases
+from lessons_lib.guided.phrases import cut_points, join_phrases
 from lessons_lib.evaluation.baselines import best_lead_length
 from lessons_lib.evaluation.scores import compare
 from lessons_lib.paths import DATA, SHIPPED_MODEL
 from lessons_lib.runs.saved import load_model
-from lessons_lib.text.features import N_FEATURES, N_VALUES, word_features
-from lessons_lib.text.tokenizers import split_words
-from lessons_lib.text.vocabulary import Vocabulary
-from lessons_lib.training.selection import copied_runs, fit_selector
+from lessons_lib.guided.features import N_FEATURES, N_VALUES, word_features
+from lessons_lib.text import split_words
+from lessons_lib.text import Vocabulary
+from lessons_lib.guided.training import copied_runs
+from lessons_lib.guided import fit_selector
 
 NUMBER = re.compile(r"\d+(?:[.,]\d+)*%?")
 

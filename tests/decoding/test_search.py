@@ -4,12 +4,12 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from lessons_lib.decoding.beam import beam_search
-from lessons_lib.decoding.greedy import greedy_search
-from lessons_lib.decoding.rules import DecodingConfig
-from lessons_lib.decoding.steppers import CachedStepper, Stepper
+from lessons_lib.decoding import beam_search
+from lessons_lib.decoding import greedy_search
+from lessons_lib.decoding import DecodingConfig
+from lessons_lib.decoding import CachedStepper, Stepper
 from lessons_lib.errors import InputError
-from lessons_lib.text.vocabulary import BOS, EOS, PAD, UNK
+from lessons_lib.text import BOS, EOS, PAD, UNK
 from tests.tiny import random_ids, tiny_model
 
 both_models = pytest.mark.parametrize("copy", [False, True])

@@ -4,7 +4,7 @@ from torch.testing import assert_close
 
 from lessons_lib.data.examples import Example
 from lessons_lib.data.splits import template_splits
-from lessons_lib.decoding.summarizer import Summarizer
+from lessons_lib.decoding import Summarizer
 from lessons_lib.errors import InputError
 from lessons_lib.evaluation.alignment import score_heads, true_sources
 from lessons_lib.teaching.experiments import build_vocabulary

@@ -3,10 +3,11 @@ import torch
 from torch.testing import assert_close
 
 from lessons_lib.errors import InputError
-from lessons_lib.model.attention import MANY_QUERIES, MultiHeadAttention, attention, fused_attention
+from lessons_lib.model.attention import MANY_QUERIES, fused_attention
+from lessons_lib.model import MultiHeadAttention, attention
 from lessons_lib.model.dropout import Dropout
-from lessons_lib.model.masks import causal_mask
-from lessons_lib.model.recording import record_attention
+from lessons_lib.model import causal_mask
+from lessons_lib.model import record_attention
 from lessons_lib.teaching.reference import torch_names
 
 

@@ -5,10 +5,10 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from lessons_lib.model.copying import span_clues
-from lessons_lib.model.positions import sinusoidal_positions
+from lessons_lib.model import span_clues
+from lessons_lib.model import sinusoidal_positions
 from lessons_lib.teaching.reference import to_torch_transformer, torch_names
-from lessons_lib.text.vocabulary import PAD
+from lessons_lib.text import PAD
 from tests.tiny import VOCAB, random_ids, tiny_model
 
 

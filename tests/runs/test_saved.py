@@ -6,13 +6,13 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from lessons_lib.decoding.rules import DecodingConfig
-from lessons_lib.decoding.summarizer import Summarizer
+from lessons_lib.decoding import DecodingConfig
+from lessons_lib.decoding import Summarizer
 from lessons_lib.errors import InputError
 from lessons_lib.paths import SHIPPED_MODEL
 from lessons_lib.runs.folder import SETTINGS, WEIGHTS
 from lessons_lib.runs.saved import SavedModel, load_model, save_model
-from lessons_lib.text.vocabulary import Vocabulary
+from lessons_lib.text import Vocabulary
 from tests.tiny import tiny_model
 
 ARTICLE = "球队昨晚在决赛中以3比1获胜，夺得冠军"

@@ -9,8 +9,8 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 from lessons_lib.errors import InputError
-from lessons_lib.model.masks import causal_mask
-from lessons_lib.model.transformer import Transformer
+from lessons_lib.model import causal_mask
+from lessons_lib.model import Transformer
 from lessons_lib.teaching.buglab import Case, healthy, mystery, show_suspects, token_influence
 from lessons_lib.teaching.buglab.cases import POOL
 from lessons_lib.teaching.buglab.mistakes import DEMONSTRATION, PIPELINES
@@ -18,9 +18,9 @@ from lessons_lib.teaching.buglab.pipeline import TINY, Pipeline, Recipe
 from lessons_lib.teaching.buglab.suspects import SUSPECTS
 from lessons_lib.teaching.reference import to_torch_transformer
 from lessons_lib.teaching.shapes import record_shapes
-from lessons_lib.text.batches import Batch
-from lessons_lib.text.vocabulary import EOS, PAD
-from lessons_lib.training.loss import batch_loss
+from lessons_lib.text import Batch
+from lessons_lib.text import EOS, PAD
+from lessons_lib.training import batch_loss
 
 LOWER = causal_mask(6)
 

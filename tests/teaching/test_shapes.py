@@ -3,7 +3,7 @@ import sys
 import pytest
 import torch
 
-from lessons_lib.model.recording import record_attention
+from lessons_lib.model import record_attention
 from lessons_lib.teaching.shapes import record_shapes, trace_shapes
 from tests.tiny import VOCAB, random_ids, tiny_model
 

@@ -3,10 +3,11 @@ import random
 import torch
 
 from lessons_lib.data.splits import template_splits
-from lessons_lib.text.batches import collate, group_by_length, pad
-from lessons_lib.text.pairs import Pair, leading_tokens, make_pairs, to_tokens
-from lessons_lib.text.vocabulary import PAD, UNK, Vocabulary
-from lessons_lib.text.word_dropout import drop_words
+from lessons_lib.text import collate, group_by_length, pad
+from lessons_lib.text import Pair, make_pairs
+from lessons_lib.text.pairs import leading_tokens, to_tokens
+from lessons_lib.text import PAD, UNK, Vocabulary
+from lessons_lib.training import drop_words
 
 
 def test_padding_goes_on_the_right():

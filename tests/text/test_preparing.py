@@ -8,9 +8,9 @@ import pytest
 
 from lessons_lib.data.examples import Example
 from lessons_lib.text import cache, chunks, preparing
-from lessons_lib.text.pairs import make_pairs
-from lessons_lib.text.preparing import prepare
-from lessons_lib.text.vocabulary import Vocabulary
+from lessons_lib.text import make_pairs
+from lessons_lib.text import prepare
+from lessons_lib.text import Vocabulary
 
 PIECES = ["球队", "夺冠", "地铁", "开通", "张", "玥", "，", "3.5%", "AI", "x" * 90, "<unk>", "😀"]
 PIECES += [" ", "  ", "\n", "\u3000"]

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from lessons_lib.text.tokenizers import join, split, split_words
+from lessons_lib.text.tokenizers import join, split
+from lessons_lib.text import split_words
 
 
 def test_words_are_dictionary_words_latin_words_and_whole_numbers():

@@ -2,8 +2,9 @@ import pytest
 
 from lessons_lib.data.examples import Example
 from lessons_lib.errors import InputError
-from lessons_lib.text.pairs import MAX_SOURCE_LENGTH, MAX_TARGET_LENGTH, make_pairs, to_tokens
-from lessons_lib.text.vocabulary import BOS, EOS, PAD, UNK, Vocabulary
+from lessons_lib.text import MAX_SOURCE_LENGTH, MAX_TARGET_LENGTH, make_pairs
+from lessons_lib.text.pairs import to_tokens
+from lessons_lib.text import BOS, EOS, PAD, UNK, Vocabulary
 
 
 @pytest.mark.parametrize("unit", ["words", "characters"])

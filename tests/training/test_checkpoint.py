@@ -8,15 +8,15 @@ import pytest
 import torch
 
 from lessons_lib.errors import InputError
-from lessons_lib.model.config import ModelConfig
-from lessons_lib.model.transformer import Transformer
+from lessons_lib.model import ModelConfig
+from lessons_lib.model import Transformer
 from lessons_lib.runs import checkpoint
 from lessons_lib.runs.checkpoint import load_checkpoint, restore, save_checkpoint
 from lessons_lib.runs.folder import CHECKPOINT
-from lessons_lib.text.pairs import Pair
+from lessons_lib.text import Pair
 from lessons_lib.training import schedule
-from lessons_lib.training.config import TrainingConfig
-from lessons_lib.training.loop import Trainer
+from lessons_lib.training import TrainingConfig
+from lessons_lib.training import Trainer
 
 _rng = random.Random(0)
 TRAIN = [Pair([*_rng.choices(range(4, 12), k=n), 2], [1, 4, 4, 2]) for n in range(1, 9)]

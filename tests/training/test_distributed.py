@@ -12,7 +12,7 @@ from lessons_lib.cli import main
 from lessons_lib.errors import InputError
 from lessons_lib.runs.checkpoint import load_checkpoint
 from lessons_lib.runs.folder import WEIGHTS
-from lessons_lib.training.team import own_device
+from lessons_lib.runs.team import own_device
 from tests.commands.tiny_run import arguments, in_new_process, shrink
 
 needs_torchrun = pytest.mark.skipif(sys.platform == "win32", reason="names a POSIX interface")

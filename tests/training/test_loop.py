@@ -6,13 +6,13 @@ import torch
 from torch.testing import assert_close
 
 from lessons_lib.errors import InputError
-from lessons_lib.text.batches import collate
-from lessons_lib.text.pairs import Pair
-from lessons_lib.text.vocabulary import BOS, EOS
-from lessons_lib.training.config import TrainingConfig
-from lessons_lib.training.loop import Trainer
-from lessons_lib.training.loss import batch_loss
-from lessons_lib.training.schedule import learning_rate
+from lessons_lib.text import collate
+from lessons_lib.text import Pair
+from lessons_lib.text import BOS, EOS
+from lessons_lib.training import TrainingConfig
+from lessons_lib.training import Trainer
+from lessons_lib.training import batch_loss
+from lessons_lib.training import learning_rate
 from tests.tiny import VOCAB, tiny_model
 
 

@@ -2,10 +2,10 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from lessons_lib.text.batches import Batch
-from lessons_lib.text.vocabulary import UNK
-from lessons_lib.text.word_dropout import drop_words
-from lessons_lib.training.loss import batch_loss, quick_loss
+from lessons_lib.text import Batch
+from lessons_lib.text import UNK
+from lessons_lib.training import drop_words
+from lessons_lib.training import batch_loss, quick_loss
 from tests.tiny import VOCAB, random_ids, tiny_model
 
 

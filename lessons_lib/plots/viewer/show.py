@@ -1,4 +1,4 @@
-"""The two ways to open the viewer: from one of the course's models, or from any weights."""
+"""The two ways to open the viewer: from a model, or from any weights."""
 
 from collections.abc import Sequence
 
@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from lessons_lib.decoding.summarizer import Summarizer
+from lessons_lib.decoding import Summarizer
 from lessons_lib.errors import InputError
 from lessons_lib.language import translate
 from lessons_lib.plots.viewer.page import Viewer
 from lessons_lib.plots.viewer.view import make_view
-from lessons_lib.text.tokenizers import join
 
 MAX_TOKENS = 512
 MAX_HEADS = 256  # in all layers together
@@ -25,30 +24,36 @@ def show_attention(summarizer: Summarizer, article: str, summary: str | None = N
         raise InputError("The article is empty. Pass the text that the model should read.")
     seen = summarizer.explain(article, summary)
     weights = {kind: _array(tensor) for kind, tensor in seen.weights.items()}
+    if not weights:
+        raise InputError(
+            "No attention was seen: the model runs no softmax over the article or the summary. "
+            "If it computes weights in another way, pass them to show_weights."
+        )
     if not all(np.isfinite(each).all() for each in weights.values()):
         raise InputError("The model's attention holds NaN. Train again at a lower learning rate.")
     gate = None if seen.gate is None else seen.gate.tolist()
     across = (seen.target, seen.source), ("Summary: the word being written", "Article")
     views = []
     if seen.pointer is not None:  # it comes first, since it chooses the words that are copied
-        views.append(make_view("Pointer", _array(seen.pointer)[None, None], *across, gate=gate))
-    views += [
-        make_view("Cross-attention", weights["cross"], *across, gate=gate),
-        make_view(
-            "Encoder",
-            weights["encoder"],
-            (seen.source, seen.source),
-            ("Article, as queries", "Article, as keys"),
-        ),
-        make_view(
-            "Decoder",
-            weights["decoder"],
-            (seen.written, seen.written),
-            ("Decoder's input, as queries", "Decoder's input, as keys"),
-            mask=_array(seen.target_mask),
-        ),
-    ]
-    written = join(seen.target[:-1], summarizer.vocabulary.unit)
+        views.append(
+            make_view(translate("Pointer"), _array(seen.pointer)[None, None], *across, gate=gate)
+        )
+    for name in ("Cross-attention", "Encoder", "Decoder"):
+        # Layers with another number of heads than the first have a kind such as "cross (8)".
+        for kind in (kind for kind in weights if kind[:5] == name[:5].lower()):
+            tab, found = " ".join([translate(name), *kind.split()[1:]]), weights[kind]
+            if name == "Cross-attention":
+                views.append(make_view(tab, found, *across, gate=gate))
+                continue
+            words, side = (
+                (seen.source, "Article") if name == "Encoder" else (seen.written, "Decoder's input")
+            )
+            sides = f"{side}, as queries", f"{side}, as keys"
+            used = (
+                found.max(axis=(0, 1)) > 0
+            )  # a cell counts as masked if no head gives it any weight
+            views.append(make_view(tab, found, (words, words), sides, mask=used))
+    written = summarizer.vocabulary.tokenizer.join(seen.target[:-1])
     title = translate(f"Attention while writing “{written}”")
     if summarizer.is_too_long(article):
         read = len(seen.source) - 1
@@ -74,7 +79,9 @@ def show_weights(
     _check_values(values)
     values = np.array(values.clip(0, 1), ndmin=4)
     allowed = None if mask is None else _checked_mask(_array(mask), values)
-    view = make_view("Weights", values, (queries, keys), ("Queries", "Keys"), mask=allowed)
+    view = make_view(
+        translate("Weights"), values, (queries, keys), ("Queries", "Keys"), mask=allowed
+    )
     return Viewer(translate(title), [view])
 
 

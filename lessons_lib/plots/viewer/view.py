@@ -69,4 +69,4 @@ def make_view(
         layers.append([*maps, mean])
     queries, keys = ([visible(str(word)) for word in side] for side in words)
     sides = translate(axis_names[0]), translate(axis_names[1])
-    return View(translate(name), queries, keys, sides, layers, gate)
+    return View(name, queries, keys, sides, layers, gate)

@@ -11,9 +11,7 @@ import torch
 from torch import Tensor
 
 from lessons_lib.data.examples import Example
-from lessons_lib.decoding.rules import DecodingConfig
-from lessons_lib.decoding.steppers import Stepper
-from lessons_lib.decoding.summarizer import Summarizer
+from lessons_lib.decoding import DecodingConfig, Stepper, greedy_search
 from lessons_lib.errors import InputError
 from lessons_lib.language import translate
 from lessons_lib.teaching.buglab.mistakes import DEMONSTRATION, PIPELINES
@@ -28,8 +26,8 @@ from lessons_lib.teaching.buglab.pipeline import (
 from lessons_lib.teaching.buglab.sealed import Sealed
 from lessons_lib.teaching.buglab.suspects import SUSPECTS
 from lessons_lib.teaching.buglab.symptoms import Symptoms, side_by_side
-from lessons_lib.text.batches import collate
-from lessons_lib.training.loss import count_labels
+from lessons_lib.text import MAX_SOURCE_LENGTH, collate, pad
+from lessons_lib.training import count_labels
 
 DECODING = DecodingConfig(max_length=20)
 POOL = tuple(name for name in PIPELINES if name != DEMONSTRATION)
@@ -93,14 +91,20 @@ class Case:
     def _cached(self, source: Tensor, written: Tensor) -> Tensor:
         """What `model(source, written)` should give, computed a token at a time as in decoding."""
         stepper = self._pipeline.stepper(self.model.eval(), source)
-        stepper.start(beam_size=1)
+        stepper.start()
         steps = [stepper.next_log_probs(written[:, : n + 1]) for n in range(written.size(1))]
         return torch.stack(steps, dim=1)
 
     def _summarize(self, articles: Sequence[str], *, use_cache: bool = True) -> list[str]:
+        """A `Summarizer` would notice a wrong cache and do without it, so the search is called."""
+        if isinstance(articles, str):
+            raise TypeError
         stepper = self._pipeline.stepper if use_cache else Stepper
-        summarizer = Summarizer(self.model, self.vocabulary, DECODING, stepper=stepper)
-        return summarizer.summarize(articles)
+        source = pad(
+            [self.vocabulary.encode(text, max_length=MAX_SOURCE_LENGTH) for text in articles]
+        )
+        found = greedy_search(stepper(self.model.eval(), source), DECODING)
+        return [self.vocabulary.decode(ids) for ids in found]
 
     def _score(self, examples: Sequence[Example], headlines: Sequence[str]) -> float:
         return fmean(map(self.metric, headlines, (example.summary for example in examples)))

@@ -16,30 +16,25 @@ from torch.nn.functional import cross_entropy, nll_loss, scaled_dot_product_atte
 
 from lessons_lib.data.examples import Example
 from lessons_lib.data.splits import SEEN
-from lessons_lib.decoding.steppers import CachedStepper, Stepper
+from lessons_lib.decoding import CachedStepper
 from lessons_lib.evaluation.rouge import rouge_l
-from lessons_lib.model.layers import DecoderLayer
-from lessons_lib.model.masks import causal_mask, padding_mask
-from lessons_lib.model.positions import sinusoidal_positions
-from lessons_lib.model.transformer import Transformer
+from lessons_lib.model import Cache, DecoderLayer, causal_mask, padding_mask, sinusoidal_positions
 from lessons_lib.teaching.buglab.pipeline import TINY, Pipeline, Recipe, positions_along_length
 from lessons_lib.teaching.mistakes import transposed_mask, unshifted_loss
-from lessons_lib.text.batches import Batch
-from lessons_lib.text.pairs import Pair, make_pairs
-from lessons_lib.text.vocabulary import PAD, Vocabulary
-from lessons_lib.training.loss import shift
+from lessons_lib.text import PAD, Batch, Pair, Vocabulary, make_pairs
+from lessons_lib.training import shift
 
 
 class PastedLayer(DecoderLayer):
     """The line for cross-attention was copied from the one above it, arguments and all."""
 
     def forward(
-        self, x: Tensor, memory: Tensor, target_mask: Tensor | None, source_mask: Tensor | None
+        self, x: Tensor, memory: Tensor, target_mask: Tensor, source_mask: Tensor, **cache: Cache
     ) -> Tensor:
         normed = self.self_norm(x)
-        x = x + self.dropout(self.self_attention(normed, normed, normed, target_mask))
+        x = x + self.dropout(self.self_attention(normed, normed, normed, target_mask, **cache))
         normed = self.cross_norm(x)
-        x = x + self.dropout(self.cross_attention(normed, normed, normed, target_mask))
+        x = x + self.dropout(self.cross_attention(normed, normed, normed, target_mask, **cache))
         return x + self.dropout(self.feed_forward(self.feed_norm(x)))
 
 
@@ -65,7 +60,7 @@ def queries_hidden(ids: Tensor) -> Tensor:
     return padding_mask(ids).transpose(-2, -1)
 
 
-def positions_along_batch(ids: Tensor, start: int) -> Tensor:
+def positions_along_batch(ids: Tensor) -> Tensor:
     return sinusoidal_positions(len(ids), TINY.d_model)[:, None]
 
 
@@ -91,25 +86,32 @@ def pairs_cut_short(examples: Sequence[Example], vocabulary: Vocabulary) -> list
 
 # Each stepper changes a copy, so that the model itself stays right when it is probed.
 class TrainingModeStepper(CachedStepper):
-    def __init__(self, model: Transformer, source: Tensor) -> None:
-        super().__init__(copy.deepcopy(model).train(), source)
+    def start(self) -> Tensor:
+        self.model = copy.deepcopy(self.model).train()
+        return super().start()
 
 
 class RestartingStepper(CachedStepper):
-    def __init__(self, model: Transformer, source: Tensor) -> None:
-        changed: Any = copy.deepcopy(model)
-        changed.embedding.positions = lambda ids, start: positions_along_length(ids, 0)
-        super().__init__(changed, source)
+    def start(self) -> Tensor:
+        changed: Any = copy.deepcopy(self.model)
+        self.model, self.embedding = changed, changed.embedding
+        return super().start()
+
+    def next_log_probs(self, written: Tensor) -> Tensor:
+        if self.cache:  # the article has been read, with its right positions
+            self.embedding.positions = lambda ids: positions_along_length(ids[:, :1])
+        return super().next_log_probs(written)
 
 
 class FirstKeyStepper(CachedStepper):
-    def __init__(self, model: Transformer, source: Tensor) -> None:
-        changed: Any = copy.deepcopy(model)
+    def start(self) -> Tensor:
+        changed: Any = copy.deepcopy(self.model)
         for layer in changed.decoder.layers:
             layer.self_attention.kernel = lambda q, k, v, mask: scaled_dot_product_attention(
                 q, k, v, is_causal=True
             )
-        super().__init__(changed, source)
+        self.model = changed
+        return super().start()
 
 
 def english_rouge_l(candidate: str, reference: str) -> float:
@@ -119,8 +121,7 @@ def english_rouge_l(candidate: str, reference: str) -> float:
 
 DEMONSTRATION = "keys-from-query"
 PIPELINES = {
-    # The cache would go round this layer's `forward`, and so round its mistake.
-    DEMONSTRATION: Pipeline(Recipe(decoder_layer=PastedLayer), stepper=Stepper),
+    DEMONSTRATION: Pipeline(Recipe(decoder_layer=PastedLayer)),
     "softmax-axis": Pipeline(Recipe(kernel=softmax_over_queries)),
     "mask-multiplied": Pipeline(Recipe(kernel=scores_times_mask)),
     "mask-transposed": Pipeline(Recipe(target_mask=transposed_mask)),

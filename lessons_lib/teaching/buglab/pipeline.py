@@ -3,39 +3,45 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 
 import torch
 from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
 
 from lessons_lib.data.examples import Example, Splits
 from lessons_lib.data.splits import UNSEEN_TEMPLATES, template_splits
-from lessons_lib.decoding.steppers import CachedStepper, Stepper
+from lessons_lib.decoding import CachedStepper, Stepper
 from lessons_lib.evaluation.rouge import rouge
-from lessons_lib.model.attention import Kernel, MultiHeadAttention, fused_attention
-from lessons_lib.model.config import ModelConfig
-from lessons_lib.model.layers import DecoderLayer, Stack
-from lessons_lib.model.masks import causal_mask, padding_mask
-from lessons_lib.model.positions import Embedding, sinusoidal_positions
-from lessons_lib.model.transformer import Transformer
+from lessons_lib.model import (
+    Cache,
+    DecoderLayer,
+    Embedding,
+    ModelConfig,
+    MultiHeadAttention,
+    Transformer,
+    causal_mask,
+    merge_heads,
+    padding_mask,
+    remember,
+    sinusoidal_positions,
+    split_heads,
+)
 from lessons_lib.teaching.buglab.sealed import Sealed
 from lessons_lib.teaching.experiments import build_vocabulary
-from lessons_lib.text.pairs import Pair, make_pairs
-from lessons_lib.text.vocabulary import Vocabulary
-from lessons_lib.training.config import TrainingConfig
-from lessons_lib.training.loop import Loss, Trainer
-from lessons_lib.training.loss import batch_loss
-from lessons_lib.training.state import History
+from lessons_lib.text import Pair, Vocabulary, make_pairs
+from lessons_lib.training import History, Loss, Trainer, TrainingConfig, batch_loss
 
 TINY = ModelConfig(d_model=32, n_heads=2, n_layers=1, d_ff=64, dropout=0.05)
 BRIEF = TrainingConfig(epochs=14, batch_size=16, learning_rate=2e-2, mixed_precision=False)
 ATTENTION_USAGE = "attention(q, k, v, mask), with (batch, heads, length, d_k) and a mask or None"
 
-Positions = Callable[[Tensor, int], Tensor]  # (ids, start) -> what is added to the token vectors
+Kernel = Callable[[Tensor, Tensor, Tensor, Tensor | None], Tensor]  # (q, k, v, mask) -> output
+Positions = Callable[[Tensor], Tensor]  # ids -> what is added to the token vectors
 
 
-def positions_along_length(ids: Tensor, start: int) -> Tensor:
-    return sinusoidal_positions(ids.size(1), TINY.d_model, start)[None]
+def positions_along_length(ids: Tensor) -> Tensor:
+    return sinusoidal_positions(ids.size(1), TINY.d_model)[None]
 
 
 def character_rouge_l(candidate: str, reference: str) -> float:
@@ -46,7 +52,7 @@ def character_rouge_l(candidate: str, reference: str) -> float:
 class Recipe:
     """The parts that decide the trained weights."""
 
-    kernel: Kernel = fused_attention
+    kernel: Kernel = scaled_dot_product_attention
     target_mask: Callable[[int], Tensor] = causal_mask
     source_mask: Callable[[Tensor], Tensor] = padding_mask
     positions: Positions = positions_along_length
@@ -68,26 +74,48 @@ class Pipeline:
 class LabEmbedding(Embedding):
     def __init__(self, vocab_size: int, positions: Positions) -> None:
         super().__init__(vocab_size, TINY.d_model, TINY.dropout)
-        self.positions = Sealed(positions, "positions(ids, start), with ids (batch, length)")
+        self.positions = Sealed(positions, "positions(ids), with ids (batch, length)")
 
-    def forward(self, ids: Tensor, start: int = 0) -> Tensor:
+    def forward(self, ids: Tensor) -> Tensor:
         vectors = self.tokens(ids) * math.sqrt(TINY.d_model)  # (batch, length, d_model)
-        positions = self.positions(ids, start)  # (1, length, d_model)
+        positions = self.positions(ids)  # (1, length, d_model)
         return self.dropout(vectors + positions.to(vectors))
+
+
+class LabAttention(MultiHeadAttention):
+    def __init__(self, d_model: int, n_heads: int, kernel: Kernel) -> None:
+        super().__init__(d_model, n_heads)
+        self.kernel = Sealed(kernel, ATTENTION_USAGE)
+
+    def forward(
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        mask: Tensor | None = None,
+        cache: Cache | None = None,
+    ) -> Tensor:
+        q = split_heads(self.to_query(query), self.n_heads)
+        k = split_heads(self.to_key(key), self.n_heads)  # (batch, heads, keys, d_k)
+        v = split_heads(self.to_value(value), self.n_heads)  # (batch, heads, keys, d_k)
+        if cache is not None:
+            k, v = remember(cache, (self, "k"), k), remember(cache, (self, "v"), v)
+        return self.to_output(merge_heads(self.kernel(q, k, v, mask)))
 
 
 class LabTransformer(Transformer):
     """The course's model. Its classes and its printed form are the same in every mystery."""
 
     def __init__(self, vocab_size: int, recipe: Recipe) -> None:
-        target_mask = Sealed(recipe.target_mask, "target_mask(length)")
-        super().__init__(vocab_size, TINY, target_mask=target_mask)
+        super().__init__(
+            vocab_size,
+            TINY,
+            attention=partial(LabAttention, kernel=recipe.kernel),
+            decoder_layer=recipe.decoder_layer,
+            target_mask=Sealed(recipe.target_mask, "target_mask(length)"),
+        )
         self.embedding = LabEmbedding(vocab_size, recipe.positions)
-        self.decoder = Stack([recipe.decoder_layer(TINY)], TINY.d_model)
         self.source_mask = Sealed(recipe.source_mask, "source_mask(ids), with ids (batch, source)")
-        for module in self.modules():
-            if isinstance(module, MultiHeadAttention):
-                module.kernel = Sealed(recipe.kernel, ATTENTION_USAGE)
 
     def encode(self, source: Tensor) -> Tensor:
         source_mask = self.source_mask(source)  # (batch, 1, 1, source)

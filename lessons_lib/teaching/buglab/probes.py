@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from lessons_lib.text.vocabulary import UNK
+from lessons_lib.text import UNK
 
 
 @torch.no_grad()

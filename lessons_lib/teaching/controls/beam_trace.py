@@ -6,11 +6,9 @@ from typing import Literal
 
 from torch import Tensor
 
-from lessons_lib.decoding.rules import apply_rules
-from lessons_lib.decoding.steppers import Stepper
-from lessons_lib.decoding.summarizer import Summarizer
+from lessons_lib.decoding import Stepper, Summarizer, apply_rules
+from lessons_lib.text import EOS, PAD
 from lessons_lib.text.pairs import leading_tokens, to_tokens
-from lessons_lib.text.vocabulary import EOS, PAD
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,6 @@ class Candidate:
 def trace_beams(summarizer: Summarizer, article: str) -> tuple[list[list[Candidate]], str]:
     """For each step, its beams and then the best candidates that it dropped; and the summary."""
     asked: list[tuple[Tensor, Tensor]] = []  # written (beams, step), and log_probs (beams, vocab)
-    continued: list[list[int]] = []  # the row that each new beam grew from
 
     class RecordingStepper(Stepper):
         def next_log_probs(self, written: Tensor) -> Tensor:
@@ -32,22 +29,17 @@ def trace_beams(summarizer: Summarizer, article: str) -> tuple[list[list[Candida
             asked.append((written, apply_rules(log_probs, written, summarizer.decoding)))
             return log_probs
 
-        def reorder(self, parents: Tensor) -> None:
-            continued.append(parents.tolist())
-
     (summary,) = replace(summarizer, stepper=RecordingStepper).summarize([article])
     source = leading_tokens(article, summarizer.vocabulary, summarizer.max_source_length)
-    steps = []
+    steps, width = [], summarizer.decoding.beam_size
     scores: dict[tuple[int, ...], float] = {(): 0.0}  # of the beams that are being continued
     for step, (written, log_probs) in enumerate(asked):
-        beams = _unpadded(written)
-        if step + 1 < len(asked):
-            kept = _unpadded(asked[step + 1][0])
-        else:  # the search stops when every beam has ended
-            kept = [beams[row] + (EOS,) * (EOS not in beams[row]) for row in continued[step]]
-        offers = _offers(beams, log_probs, scores)
+        offers = _offers(_unpadded(written), log_probs, scores, width)
+        ranked = sorted(offers, key=lambda ids: -offers[ids])
+        # The search shows what it kept at its next step. After its last, that is the best offers.
+        kept = _unpadded(asked[step + 1][0]) if step + 1 < len(asked) else ranked[:width]
         scores = {ids: offers[ids] for ids in kept if ids in offers}
-        dropped = sorted(offers.keys() - scores, key=lambda ids: -offers[ids])[: len(beams)]
+        dropped = [ids for ids in ranked if ids not in scores][:width]
         steps.append(
             [
                 Candidate(
@@ -67,7 +59,10 @@ def _unpadded(written: Tensor) -> list[tuple[int, ...]]:
 
 
 def _offers(
-    beams: list[tuple[int, ...]], log_probs: Tensor, scores: dict[tuple[int, ...], float]
+    beams: list[tuple[int, ...]],
+    log_probs: Tensor,
+    scores: dict[tuple[int, ...], float],
+    width: int,
 ) -> dict[tuple[int, ...], float]:
     """The score of each beam's likeliest continuations. An ended beam offers only itself."""
     offers = {}
@@ -75,7 +70,7 @@ def _offers(
         if EOS in ids:
             offers[ids] = score
             continue
-        best = log_probs[beams.index(ids)].topk(min(2 * len(beams), log_probs.size(1)))
+        best = log_probs[beams.index(ids)].topk(min(2 * width, log_probs.size(1)))
         for log_prob, token in zip(best.values.tolist(), best.indices.tolist(), strict=True):
             if log_prob > -math.inf:
                 offers[(*ids, token)] = score + log_prob

@@ -8,15 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from lessons_lib.decoding.guided import GuidedSummarizer
-from lessons_lib.decoding.summarizer import Summarizer
+from lessons_lib.decoding import Summarizer
 from lessons_lib.errors import InputError
+from lessons_lib.guided import GuidedSummarizer
 from lessons_lib.language import translate
 from lessons_lib.plots.attention import visible
 from lessons_lib.plots.style import BLUE, GREEN, GREY, new_figure
 from lessons_lib.teaching.controls.beam_trace import Candidate, trace_beams
 from lessons_lib.teaching.controls.panel import Controls
-from lessons_lib.text.tokenizers import Unit, join
+from lessons_lib.text import Tokenizer
 
 MAX_BEAMS = 6
 N_COLUMNS = 6  # the steps that fit side by side
@@ -55,16 +55,16 @@ def plot_beams(
     summarizer: Summarizer, steps: list[list[Candidate]], summary: str, *, step: int
 ) -> Figure:
     """The tree up to `step`, which counts from 1, and under it the beams' whole texts."""
-    unit = summarizer.vocabulary.unit
+    tokenizer = summarizer.vocabulary.tokenizer
     beams = [each for each in steps[step - 1] if each.fate != "dropped"]
-    title = f"Step {step} of {len(steps)}: “{_text(beams[0], unit)}” leads"
-    lines = [f"{beam.score:z.2f}   {_text(beam, unit)}" for beam in beams]
+    title = f"Step {step} of {len(steps)}: “{_text(beams[0], tokenizer)}” leads"
+    lines = [f"{beam.score:z.2f}   {_text(beam, tokenizer)}" for beam in beams]
     if step == len(steps):
         title = f"Every beam has ended, and the search chooses “{_tail(summary)}”"
         divisors = [len(beam.ids) ** summarizer.decoding.length_penalty for beam in beams]
         lines = [
             translate(f"{beam.score:z.2f} ÷ {by:.3g} for length = {beam.score / by:.3f}")
-            + f"   {_text(beam, unit)}"
+            + f"   {_text(beam, tokenizer)}"
             for beam, by in zip(beams, divisors, strict=True)
         ]
     rows = max(map(len, steps))
@@ -103,8 +103,8 @@ def _draw_step(axes: Axes, steps: list[list[Candidate]], step: int) -> None:
             )
 
 
-def _text(candidate: Candidate, unit: Unit) -> str:
-    return _tail(join(list(candidate.tokens), unit))
+def _text(candidate: Candidate, tokenizer: Tokenizer) -> str:
+    return _tail(tokenizer.join(candidate.tokens))
 
 
 def _tail(text: str) -> str:

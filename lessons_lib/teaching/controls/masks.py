@@ -10,7 +10,7 @@ from torch import Tensor
 
 from lessons_lib.checks.influence import influence
 from lessons_lib.language import translate
-from lessons_lib.model.attention import MultiHeadAttention
+from lessons_lib.model import MultiHeadAttention
 from lessons_lib.plots.influence import SHADES
 from lessons_lib.plots.style import BLUE, RED, new_figure
 from lessons_lib.teaching.controls.panel import Controls

@@ -6,7 +6,7 @@ from functools import partial
 import ipywidgets
 from IPython.display import Markdown
 
-from lessons_lib.decoding.summarizer import Summarizer
+from lessons_lib.decoding import Summarizer
 from lessons_lib.language import translate
 from lessons_lib.plots.viewer import Viewer, show_attention
 from lessons_lib.teaching.controls.panel import Controls

@@ -1,8 +1,8 @@
 """A small summarizer with random weights, and text that tries to be more than text."""
 
-from lessons_lib.decoding.rules import DecodingConfig
-from lessons_lib.decoding.summarizer import Summarizer
-from lessons_lib.text.vocabulary import SPECIAL_TOKENS, Vocabulary
+from lessons_lib.decoding import DecodingConfig
+from lessons_lib.decoding import Summarizer
+from lessons_lib.text import SPECIAL_TOKENS, Vocabulary
 from tests.tiny import tiny_model
 
 ARTICLE = "新医院今天开诊，设床位八百张。"

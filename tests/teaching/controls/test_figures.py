@@ -10,7 +10,7 @@ from lessons_lib.teaching.controls.masks import measured_influence, plot_mask
 from lessons_lib.teaching.controls.scale import N_KEYS, mean_largest
 from lessons_lib.teaching.mistakes import MASKS
 from lessons_lib.text.pairs import to_ids
-from lessons_lib.text.vocabulary import BOS
+from lessons_lib.text import BOS
 from tests.plots.viewer.samples import ARTICLE, tiny_summarizer
 
 

@@ -13,14 +13,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
-from lessons_lib.decoding.beam import beam_search
-from lessons_lib.decoding.phrases import at_clause_edges, cut_points, join_phrases
-from lessons_lib.decoding.steppers import CachedStepper
-from lessons_lib.decoding.summarizer import Summarizer
-from lessons_lib.model.selector import Selector
-from lessons_lib.model.transformer import Transformer
-from lessons_lib.text.features import CLAUSE_ENDS, SENTENCE_ENDS, usual_marks, word_features
-from lessons_lib.text.vocabulary import BOS, EOS, SPECIAL_TOKENS
+from lessons_lib.decoding import Stepper, Summarizer, beam_search, search_safely
+from lessons_lib.guided.features import CLAUSE_ENDS, SENTENCE_ENDS, usual_marks, word_features
+from lessons_lib.guided.phrases import at_clause_edges, cut_points, join_phrases
+from lessons_lib.guided.selector import Selector
+from lessons_lib.text import BOS, EOS, SPECIAL_TOKENS
 
 FIRST = len(SPECIAL_TOKENS)  # the search knows source position p as the id FIRST + p
 LAST_RESORT = -1e4  # finite, so that every article has some headline
@@ -63,29 +60,33 @@ def move_scores(words: list[str], logits: Tensor, guidance: Guidance) -> Tensor:
     return scores
 
 
-class GuidedStepper(CachedStepper):
-    """Offers the search source positions. The Transformer reads the words that stand there."""
+class GuidedStepper(Stepper):
+    """Offers the search source positions. The model's stepper reads the words that stand there."""
 
-    def __init__(
-        self, model: Transformer, source: Tensor, *, moves: Tensor, gains: Tensor, prices: Tensor
-    ) -> None:
+    def __init__(self, stepper: Stepper, moves: Tensor, gains: Tensor, prices: Tensor) -> None:
         """`moves` is (batch, ids, ids). `gains` and `prices` are (batch, ids)."""
-        super().__init__(model, source)
-        self.moves, self.gains, self.prices = moves, gains, prices
+        self.stepper, self.source = stepper, stepper.source
+        self.moves, self.gains, self.prices = (
+            x.to(self.source.device) for x in (moves, gains, prices)
+        )
+        special = torch.arange(FIRST).to(self.source).expand(len(self.source), -1)
+        self.word_at = torch.cat([special, self.source[:, :-1]], dim=1)  # (batch, ids)
 
-    def start(self, beam_size: int) -> Tensor:
-        written = super().start(beam_size)
-        special = torch.arange(FIRST, device=written.device).expand(len(written), -1)
-        self.word_at = torch.cat([special, self.rows[:, :-1]], dim=1)  # (rows, ids)
-        self.article = torch.arange(len(written), device=written.device) // beam_size
-        return written
+    def start(self) -> Tensor:
+        super().start()
+        return self.stepper.start()
 
     def next_log_probs(self, written: Tensor) -> Tensor:
-        words = self.word_at.gather(1, written)
-        log_probs = super().next_log_probs(words).gather(1, self.word_at)  # (rows, ids)
-        new = (self.word_at[:, :, None] != words[:, None, :]).all(dim=-1)  # a word gains only once
-        worth = new * self.gains[self.article] - self.prices[self.article]
-        return log_probs + worth + self.moves[self.article, written[:, -1]]
+        word_at = self.word_at[self.articles]  # (rows, ids)
+        words = word_at.gather(1, written)
+        log_probs = self.stepper.next_log_probs(words).gather(1, word_at)  # (rows, ids)
+        new = (word_at[:, :, None] != words[:, None, :]).all(dim=-1)  # a word gains only once
+        worth = new * self.gains[self.articles] - self.prices[self.articles]
+        return log_probs + worth + self.moves[self.articles, written[:, -1]]
+
+    def reorder(self, parents: Tensor) -> None:
+        super().reorder(parents)
+        self.stepper.reorder(parents)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +105,6 @@ class GuidedSummarizer(Summarizer):
 
     @torch.no_grad()
     def _write(self, articles: list[list[str]]) -> list[tuple[list[str], str]]:
-        source = self._source(articles)
         size = FIRST + max(map(len, articles))
         moves = torch.full((len(articles), size, size), -math.inf)
         gains, prices = torch.zeros(2, len(articles), size)
@@ -115,10 +115,14 @@ class GuidedSummarizer(Summarizer):
             gains[row, FIRST:end], prices[row, FIRST:end] = word_scores(
                 words, logits, self.guidance
             )
-        moves, gains, prices = (table.to(source.device) for table in (moves, gains, prices))
-        stepper = GuidedStepper(self.model.eval(), source, moves=moves, gains=gains, prices=prices)
+        found = search_safely(
+            lambda stepper: beam_search(
+                GuidedStepper(stepper, moves, gains, prices), self.decoding
+            ),
+            self._stepper(articles),
+        )
         headlines = []
-        for words, ids in zip(articles, beam_search(stepper, self.decoding), strict=True):
+        for words, ids in zip(articles, found, strict=True):
             positions = [index - FIRST for index in ids]
             headlines.append(([words[p] for p in positions], join_phrases(words, positions)))
         return headlines

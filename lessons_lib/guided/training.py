@@ -10,10 +10,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.nn.utils.rnn import pad_sequence
 
 from lessons_lib.data.examples import Example
-from lessons_lib.model.selector import Selector
-from lessons_lib.text.features import word_features
-from lessons_lib.text.pairs import MAX_SOURCE_LENGTH, MAX_TARGET_LENGTH, leading_tokens
-from lessons_lib.text.vocabulary import UNK, Vocabulary
+from lessons_lib.guided.features import word_features
+from lessons_lib.guided.selector import Selector
+from lessons_lib.text import MAX_SOURCE_LENGTH, MAX_TARGET_LENGTH, UNK, Vocabulary
+from lessons_lib.text.pairs import leading_tokens
 
 MAX_EXAMPLES, EPOCHS, BATCH_SIZE, LEARNING_RATE = 50_000, 3, 48, 5e-3
 UNLABELLED = -1.0
@@ -43,7 +43,10 @@ def selection_labels(article: list[str], summary: list[str]) -> Tensor:
     return torch.tensor(labels)
 
 
-def fit_selector(examples: Sequence[Example], vocabulary: Vocabulary, *, seed: int) -> Selector:
+def fit_selector(
+    examples: Sequence[Example], vocabulary: Vocabulary, *, seed: int, start: Selector | None = None
+) -> Selector:
+    """Train a new selector, or train `start` further."""
     rng = random.Random(seed)
     rows = []
     for example in rng.sample(examples, min(len(examples), MAX_EXAMPLES)):
@@ -53,7 +56,7 @@ def fit_selector(examples: Sequence[Example], vocabulary: Vocabulary, *, seed: i
         rows.append((features, selection_labels(article, summary)))
 
     torch.manual_seed(seed)
-    selector = Selector(len(vocabulary))
+    selector = start or Selector(len(vocabulary))
     optimizer = torch.optim.AdamW(selector.parameters())
     steps = EPOCHS * max(100, len(rows) // BATCH_SIZE)
     for step in range(steps):

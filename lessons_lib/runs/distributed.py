@@ -5,22 +5,22 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from lessons_lib.model.transformer import Transformer
-from lessons_lib.text.batches import Batch
-from lessons_lib.text.pairs import Pair
-from lessons_lib.training.config import TrainingConfig
-from lessons_lib.training.loop import Trainer
-from lessons_lib.training.loss import batch_loss, count_labels
-from lessons_lib.training.team import Team
+from lessons_lib.runs.saved import describe_model
+from lessons_lib.runs.team import Team
+from lessons_lib.text import Batch, Pair
+from lessons_lib.training import Trainer, TrainingConfig, count_labels
+from lessons_lib.training.loss import choose_loss
 
 
 class TeamTrainer(Trainer):
     """Every process is given the same batches, and runs the model on its own rows of each."""
 
-    def __init__(self, model: Transformer, config: TrainingConfig, team: Team) -> None:
+    def __init__(self, model: nn.Module, config: TrainingConfig, team: Team) -> None:
         super().__init__(model, config, loss=self._own_loss)
-        self.team = team
-        self.shared_model = DistributedDataParallel(model)  # its backward pass averages gradients
+        self.team, self.whole_loss = team, choose_loss(model)
+        # Its backward pass averages the gradients. A user's model may leave some weights unused.
+        own_code = "own code" in describe_model(model)
+        self.shared_model = DistributedDataParallel(model, find_unused_parameters=own_code)
 
     def step(self, batch: Batch, rate: float) -> float:
         return self._mean(super().step(batch, rate))
@@ -35,7 +35,7 @@ class TeamTrainer(Trainer):
         weight = self.team.size * count_labels(own) / count_labels(batch)
         if not weight:  # a last, short batch has no row for this process, which must still join in
             own = Batch(batch.source[:1], batch.target[:1])
-        return weight * batch_loss(self.shared_model if model.training else model, own)
+        return weight * self.whole_loss(self.shared_model if model.training else model, own)
 
     def _mean(self, value: float) -> float:
         return self.team.sum(value)[0] / self.team.size

@@ -2,8 +2,7 @@
 
 import torch
 
-from lessons_lib.text.batches import Batch
-from lessons_lib.text.vocabulary import UNK
+from lessons_lib.text import UNK, Batch
 
 
 def drop_words(batch: Batch, rate: float, vocab_size: int) -> Batch:

@@ -9,7 +9,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from lessons_lib.text.features import (
+from lessons_lib.guided.features import (
     CLAUSE_ENDS,
     CLOSING,
     OPENING,
@@ -17,7 +17,7 @@ from lessons_lib.text.features import (
     part_of_speech,
     usual_marks,
 )
-from lessons_lib.text.tokenizers import join_words
+from lessons_lib.text import join_words
 
 JOINERS = set("-−~～—/．％℃°¥$")  # marks that are part of a number
 NEVER_FIRST = {"uj", "ul", "u", "y", "k", "q", "f", "c", "mark"}

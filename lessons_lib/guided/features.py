@@ -8,8 +8,8 @@ from collections import Counter
 from functools import cache
 from itertools import cycle, groupby
 
+from lessons_lib.text import UNK, Vocabulary
 from lessons_lib.text.tokenizers import dictionary_text
-from lessons_lib.text.vocabulary import UNK, Vocabulary
 
 # jieba's parts of speech: n… nouns (nr people, ns places, nt bodies), v… verbs, m numerals,
 # q units, d adverbs, p prepositions, c conjunctions, u… particles, t times, r pronouns and so on.

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from lessons_lib.text.features import N_FEATURES, N_VALUES
-from lessons_lib.text.vocabulary import PAD
+from lessons_lib.guided.features import N_FEATURES, N_VALUES
+from lessons_lib.text import PAD
 
 WIDTH = 48
 

@@ -1,0 +1,84 @@
+"""Where a run's model comes from: the course's own classes, or code that the user names."""
+
+import importlib.util
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from torch import nn
+
+from lessons_lib.errors import InputError
+from lessons_lib.model import CopyingTransformer, ModelConfig, Transformer
+
+Build = Callable[[int], nn.Module]  # from the size of the vocabulary to a new model
+
+
+def course_model(vocab_size: int, config: ModelConfig, *, copy: bool) -> Transformer:
+    return (CopyingTransformer if copy else Transformer)(vocab_size, config)
+
+
+def name_of(build: object) -> str:
+    return getattr(build, "__name__", str(build))
+
+
+def own_model(build: Build, vocab_size: int) -> nn.Module:
+    model = build(vocab_size)
+    if not isinstance(model, nn.Module):
+        raise InputError(
+            f"{name_of(build)} returns a {type(model).__name__}. It must return an nn.Module."
+        )
+    if not list(model.parameters()):
+        raise InputError("The model has no weights. Keep its layers in an nn.ModuleList.")
+    return model
+
+
+@dataclass(frozen=True)
+class BuildInFile:
+    """A class or a function in the user's file, named as FILE.py:NAME."""
+
+    place: str
+    function: Build
+
+    def __call__(self, vocab_size: int) -> nn.Module:
+        try:
+            return self.function(vocab_size)
+        except Exception as error:  # the user's code can raise anything
+            raise InputError(f"{self.place}({vocab_size}) fails: {_cause(error)}") from error
+
+    def __str__(self) -> str:
+        return self.place
+
+
+def find_build(place: str) -> BuildInFile:
+    """Run the file, as `python FILE.py` would but under another name than __main__."""
+    file, _, name = place.rpartition(":")
+    path = Path(file).expanduser().resolve()
+    if not file or not name.isidentifier() or path.suffix != ".py":
+        raise InputError(f"--build takes FILE.py:NAME, such as my_model.py:build, not {place}.")
+    if not path.is_file():
+        raise InputError(f"There is no file {file}.")
+    spec = importlib.util.spec_from_file_location(f"own_model_{path.stem}", path)
+    assert spec and spec.loader  # every .py file has them
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.parent))  # last, so that a neighbour never stands in for a library
+    try:
+        spec.loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{file} fails when it is run: {_cause(error)}") from error
+    if not callable(getattr(module, name, None)):
+        own = [n for n, x in vars(module).items() if getattr(x, "__module__", "") == spec.name]
+        raise InputError(
+            f"{file} has no class or function {name}. It has: {', '.join(own) or 'none'}."
+        )
+    return BuildInFile(place, getattr(module, name))
+
+
+def _cause(error: BaseException) -> str:
+    """The error, and the last line of the user's file on the way to it."""
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = [
+        n for frame, n in frames if frame.f_globals.get("__name__", "").startswith("own_model_")
+    ]
+    return f"{type(error).__name__}: {error}" + "".join(f" (line {n})" for n in lines[-1:])

@@ -1,0 +1,73 @@
+"""What a run is to train: a preset, changes to it, the user's own code, a model to start from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from lessons_lib.decoding import Summarizer
+from lessons_lib.guided import GuidedSummarizer
+from lessons_lib.model import ModelConfig
+from lessons_lib.runs.building import Build, course_model, own_model
+from lessons_lib.runs.presets import Preset, find_preset
+from lessons_lib.runs.saved import describe_model, load_model
+from lessons_lib.runs.settings import SIZES, all_settings, refuse_unused, with_settings
+
+
+@dataclass(frozen=True)
+class Plan:
+    preset: Preset  # with every change made
+    build: Build | None
+    start: Summarizer | None  # the saved model to train further
+    unused: dict[str, str]  # the settings that play no part in this run, and why
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {n: value for n, value in all_settings(self.preset).items() if n not in self.unused}
+
+    def new_model(self, vocab_size: int) -> nn.Module:
+        torch.manual_seed(self.preset.training.seed)
+        if self.build:
+            model = own_model(self.build, vocab_size)
+        else:
+            model = course_model(vocab_size, self.preset.model, copy=self.preset.copy)
+        if self.start:
+            model.load_state_dict(self.start.model.state_dict())
+        return model
+
+
+def make_plan(
+    name: str,
+    changes: Mapping[str, Any],
+    *,
+    build: Build | None,
+    init: Path | str | None,
+    corpus: bool,
+) -> Plan:
+    preset, unused = find_preset(name), dict[str, str]()
+    if corpus:
+        unused |= dict.fromkeys(["n_templates", "n_examples"], "it describes only template data")
+    if build:
+        unused |= dict.fromkeys([*SIZES, "copy"], "your own code builds the model. Set it there")
+    refuse_unused(changes, unused)
+    start = load_model(init, build=build).summarizer if init else None
+    if start:
+        fixed = {*SIZES, "copy", "vocab_size", "tokenizer"} - {"dropout"}
+        refuse_unused(changes, dict.fromkeys(fixed, "the saved model has settled it"))
+        preset = _continuing(preset, start, own=bool(build))
+    return Plan(with_settings(preset, **changes), build, start, unused)
+
+
+def _continuing(preset: Preset, start: Summarizer, *, own: bool) -> Preset:
+    """The preset's way of training, with the saved model's sizes, vocabulary and decoding."""
+    vocabulary, guided = start.vocabulary, isinstance(start, GuidedSummarizer)
+    preset = replace(preset, vocab_size=len(vocabulary), tokenizer=vocabulary.tokenizer.unit)
+    if guided or not preset.guided:
+        preset = replace(preset, decoding=start.decoding, guided=guided)
+    if own:
+        return preset
+    sizes = describe_model(start.model)
+    return replace(preset, copy=sizes.pop("copy"), model=ModelConfig(**sizes))
