@@ -66,9 +66,20 @@ def test_unsolved_a_lesson_runs_to_its_end_and_no_blank_passes(path, tmp_path):
     assert set(verdicts(lesson)) == {"unsolved"}
 
 
+@each_lesson
+@pytest.mark.parametrize("edition", ["", "zh"])
+def test_a_lesson_imports_from_eight_packages_at_most(path, edition):
+    lesson = read_lesson(path.parent / edition / path.name)
+    code = "\n".join(cell.source for cell in lesson.cells if cell.cell_type == "code")
+    imported = set(re.findall(r"^from lessons_lib\.([\w.]+) import", code, flags=re.MULTILINE))
+    imported |= set(re.findall(r"^from lessons_lib import (\w+)", code, flags=re.MULTILINE))
+    assert 0 < len(imported) <= 8
+    assert imported <= {each.name for each in Path(lessons_lib.__file__).parent.iterdir()}
+
+
 def test_a_reversed_causal_mask_in_the_library_fails_a_lesson(tmp_path):
     shutil.copytree(Path(lessons_lib.__file__).parent, tmp_path / "lessons_lib")
-    masks = tmp_path / "lessons_lib" / "model" / "masks.py"
+    masks = tmp_path / "lessons_lib" / "model" / "attention.py"
     masks.write_bytes(masks.read_bytes().replace(b" <= ", b" >= "))
     lesson = shutil.copy(NOTEBOOKS / "05_transformer.ipynb", tmp_path)  # it never prints the mask
     done = subprocess.run(

@@ -2,10 +2,8 @@
 
 import torch
 
-from lessons_lib.model import ModelConfig
-from lessons_lib.model import Transformer
-from lessons_lib.text import pad
-from lessons_lib.text import BOS, EOS
+from lessons_lib.model import CopyingTransformer, ModelConfig, Transformer
+from lessons_lib.text import BOS, EOS, pad
 
 VOCAB = 20
 
@@ -13,8 +11,8 @@ VOCAB = 20
 def tiny_model(*, seed=0, vocab=VOCAB, copy=False, dropout=0.0, **passed_in):
     """Every weight is random, the norms' too, so that no two can be swapped unnoticed."""
     torch.manual_seed(seed)
-    config = ModelConfig(d_model=24, n_heads=4, n_layers=2, d_ff=40, dropout=dropout, copy=copy)
-    model = Transformer(vocab, config, **passed_in)
+    config = ModelConfig(d_model=24, n_heads=4, n_layers=2, d_ff=40, dropout=dropout)
+    model = (CopyingTransformer if copy else Transformer)(vocab, config, **passed_in)
     with torch.no_grad():
         for parameter in model.parameters():
             parameter += 0.2 * torch.randn_like(parameter)

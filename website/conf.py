@@ -26,6 +26,7 @@ extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.githubpages", "sphinx
 include_patterns = [
     "index.md",
     "README*.md",
+    "CHANGELOG.md",
     "api/*.rst",
     "data/*/README.md",
     "docs/**.md",

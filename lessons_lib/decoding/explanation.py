@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from lessons_lib.model import Pointer, evaluating, record_attention, sample_ids
 
 KINDS = {"encoder": ("source",) * 2, "decoder": ("target",) * 2, "cross": ("target", "source")}
+OTHER_LENGTHS = (3, 2), (5, 3), (7, 4), (9, 5)
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,36 @@ def explain_pass(
         for pointer in pointers.values():
             hooks.enter_context(pointer.register_forward_hook(lambda *io: pointed.extend(io[2])))
         maps = _maps(model, source, written)
-    # An axis runs over a text if it follows that text's length, so we try other lengths too.
-    s, t = source.size(1), written.size(1)
-    s2, t2 = next(
-        (2 * n + 1, n) for n in (2, 3, 4, 5) if s != 2 * n + 1 and t != n != (s + t - 1) / 3
-    )
+    maps = {name: heads for name, heads in maps.items() if name.split("#")[0] not in pointers}
+    layers: dict[str, list[Tensor]] = defaultdict(list)
+    for (kind, _), found in _sort(maps, model, source.size(1), written.size(1)).items():
+        heads = torch.cat(found)
+        odd = layers[kind] and len(layers[kind][0]) != len(heads)  # it cannot join the first layer
+        layers[f"{kind} ({len(heads)})" if odd else kind].append(heads)
+    weights = {kind: torch.stack(found) for kind, found in layers.items()}
+    if not pointed:
+        return Explanation(*tokens, weights)
+    return Explanation(*tokens, weights, pointed[0][0].cpu(), pointed[1][0, :, 0].cpu())
+
+
+def _maps(model: nn.Module, source: Tensor, written: Tensor) -> dict[str, Tensor]:
+    """Each map as (heads, queries, keys). Rows that are computed a step at a time make one map."""
+    with evaluating(model), record_attention(model) as recorded:
+        model(source, written)
+    rows = defaultdict(list)
+    for name, weights in recorded.items():
+        if weights.numel() == source.size(1):
+            rows[name.split("#")[0] + "#rows"].append(weights.reshape(1, 1, -1))
+        elif weights.dim() > 1:
+            rows[name].append(weights.reshape(-1, *weights.shape[-2:]))
+    return {name: torch.cat(found, dim=1).float().cpu() for name, found in rows.items()}
+
+
+def _sort(
+    maps: dict[str, Tensor], model: nn.Module, s: int, t: int
+) -> dict[tuple[str, str], list[Tensor]]:
+    """By kind and layer. An axis runs over a text if it follows its length, so we try others."""
+    s2, t2 = next((a, b) for a, b in OTHER_LENGTHS if a != s and b != t and a + b != s + t)
     others = _maps(model, *sample_ids(model, s2, t2))
 
     def texts_along(size: int, other: int) -> dict[str, slice]:
@@ -50,31 +76,11 @@ def explain_pass(
         lengths = {"source": (s, s2), "target": (t, t2)}
         return {text: slice(None) for text in lengths if lengths[text] == (size, other)}
 
-    layers: dict[str, list[Tensor]] = defaultdict(list)
-    for name in (name for name in maps if name in others and name not in pointers):
-        queries, keys = map(texts_along, maps[name].shape[1:], others[name].shape[1:])
+    found = defaultdict(list)
+    for name, heads in ((name, maps[name]) for name in maps if name in others):
+        queries, keys = map(texts_along, heads.shape[1:], others[name].shape[1:])
+        layer = re.sub(r"[.#]\d+$", "", name) if len(heads) == 1 else name  # a module for each head
         for kind, (looking, seen) in KINDS.items():
             if looking in queries and seen in keys:
-                heads = maps[name][:, queries[looking], keys[seen]]
-                odd = layers[kind] and len(layers[kind][0]) != len(heads)
-                layers[f"{kind} ({len(heads)})" if odd else kind].append(heads)
-    weights = {kind: torch.stack(found) for kind, found in layers.items()}
-    if not pointed:
-        return Explanation(*tokens, weights)
-    return Explanation(*tokens, weights, pointed[0][0].cpu(), pointed[1][0, :, 0].cpu())
-
-
-def _maps(model: nn.Module, source: Tensor, written: Tensor) -> dict[str, Tensor]:
-    """Each layer's (heads, queries, keys), even if it computes them a head or a step at a time."""
-    with evaluating(model), record_attention(model) as recorded:
-        model(source, written)
-    parts = defaultdict(list)
-    for name, weights in recorded.items():
-        shape = (1, source.size(1)) if weights.numel() == source.size(1) else weights.shape[-2:]
-        heads = weights.float().cpu().reshape(-1, *shape)
-        parts[re.sub(r"[.#]\d+$", "", name) if len(heads) == 1 else name].append(heads)
-    return {
-        name: torch.cat(found, dim=1 if found[0].size(1) == 1 else 0)
-        for name, found in parts.items()
-        if len({heads.shape for heads in found}) == 1
-    }
+                found[kind, layer].append(heads[:, queries[looking], keys[seen]])
+    return found

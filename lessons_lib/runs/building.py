@@ -26,9 +26,7 @@ def name_of(build: object) -> str:
 def own_model(build: Build, vocab_size: int) -> nn.Module:
     model = build(vocab_size)
     if not isinstance(model, nn.Module):
-        raise InputError(
-            f"{name_of(build)} returns a {type(model).__name__}. It must return an nn.Module."
-        )
+        raise InputError(f"{name_of(build)} returns a {type(model).__name__}, not an nn.Module.")
     if not list(model.parameters()):
         raise InputError("The model has no weights. Keep its layers in an nn.ModuleList.")
     return model

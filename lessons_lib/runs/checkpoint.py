@@ -1,5 +1,6 @@
 """An unfinished run in one safetensors file, with JSON in its header: loading runs no code."""
 
+import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Mapping
@@ -8,18 +9,19 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from torch import Tensor
 
 from lessons_lib.errors import InputError
 from lessons_lib.runs.folder import CHECKPOINT, write_files
-from lessons_lib.runs.proof import SHORT_LENGTHS, Proof, disproof, make_proof
+from lessons_lib.runs.proof import Proof, disproof, make_proof
 from lessons_lib.runs.recipe import Recipe
 from lessons_lib.runs.saved import separate
 from lessons_lib.training import History, Trainer
 from lessons_lib.training.state import Epoch, State
 
 FORMAT_VERSION = 2
-# Version 1 had no proof, and no choice in these parts of the recipe.
+# Version 1 had no checksum, no proof, and no choice in these parts of the recipe.
 _ALWAYS_IN_1 = {
     "the model": "the course's",
     "the first weights": "random",
@@ -41,9 +43,9 @@ def save_checkpoint(
     recipe: Recipe,
     trainer: Trainer,
     state: State,
-    lengths: tuple[int, int] = SHORT_LENGTHS,
+    sizes: tuple[int, int, int],
 ) -> None:
-    """`lengths` are those of the longest source, and of the longest that the model has written."""
+    """`sizes` are those of the vocabulary, the longest source and the longest `written`."""
     groups = {
         "model": trainer.model.state_dict(),
         "best": state.best_weights,
@@ -61,27 +63,29 @@ def save_checkpoint(
         "history": asdict(state.history),
     }
     header = {"format_version": FORMAT_VERSION, "recipe": recipe, "progress": progress}
-    header["proof"] = make_proof(trainer.model, *lengths)
+    header["proof"] = make_proof(trainer.model, *sizes)
+    header["sha256"] = _checksum(header, tensors)
     content = safetensors.torch.save(tensors, metadata={"run": json.dumps(header)})
     write_files(folder, {CHECKPOINT: content})
 
 
 def load_checkpoint(folder: Path) -> Checkpoint:
     path = folder / CHECKPOINT
-    tensors: dict[str, dict[str, Tensor]] = defaultdict(dict)
     try:
         with safetensors.safe_open(path, framework="pt") as file:
             header = json.loads(file.metadata()["run"])
-            if header["format_version"] == 1:
-                recipe = _ALWAYS_IN_1 | header["recipe"]
-                header |= {"format_version": 2, "recipe": recipe, "proof": None}
-            if (version := header["format_version"]) == FORMAT_VERSION:
-                for key in file.keys():  # noqa: SIM118 (the file is not a dict)
-                    group, name = key.split("/", 1)
-                    tensors[group][name] = file.get_tensor(key).clone()  # lets go of the file
-                return Checkpoint(
-                    header["recipe"], header["progress"], dict(tensors), header["proof"]
-                )
+            # A clone lets go of the file.
+            tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+        if (version := header["format_version"]) == 1:
+            header |= {"recipe": _ALWAYS_IN_1 | header["recipe"], "proof": None}
+        elif version == FORMAT_VERSION and header.pop("sha256") != _checksum(header, tensors):
+            raise ValueError("its content is not what was written")
+        if version in (1, FORMAT_VERSION):
+            groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
+            for key, tensor in tensors.items():
+                group, name = key.split("/", 1)
+                groups[group][name] = tensor
+            return Checkpoint(header["recipe"], header["progress"], dict(groups), header["proof"])
     except (KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
         raise InputError(
             f"{path} is damaged ({error}). Put back a copy, or {START_AGAIN}"
@@ -90,6 +94,13 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         f"{path} has format version {version}, and this release reads versions up to "
         f"{FORMAT_VERSION}. Resume it with the release that wrote it, or {START_AGAIN}"
     )
+
+
+def _checksum(header: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256(json.dumps([header, sorted(tensors)]).encode())
+    for name in sorted(tensors):
+        digest.update(tensors[name].flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
 
 
 def restore(checkpoint: Checkpoint, trainer: Trainer, state: State) -> None:

@@ -116,7 +116,8 @@ def _train(
         restore(checkpoint, trainer, state)
         logger.info(f"Resuming after step {state.budget.steps:,}")
     del checkpoint  # four times the size of the model
-    save = partial(save_checkpoint, out, recipe, trainer, state, lengths=(n_source, n_target - 1))
+    sizes = len(vocabulary), n_source, n_target - 1
+    save = partial(save_checkpoint, out, recipe, trainer, state, sizes)
     return summarizer, fit_and_save(trainer, train, validation, state=state, save=save, team=team)
 
 

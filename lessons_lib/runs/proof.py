@@ -17,9 +17,9 @@ MAX_LENGTHS, SHORT_LENGTHS = (64, 24), (6, 4)  # of the source, and of what is w
 FLOOR = -100.0  # of log-probabilities, since JSON has no infinity
 
 
-def make_proof(model: nn.Module, n_source: int, n_written: int) -> Proof:
+def make_proof(model: nn.Module, vocab_size: int, n_source: int, n_written: int) -> Proof:
     """Two rows of random ids, one of them padded, no longer than the model is known to take."""
-    vocab_size, copies = measure_output(model)
+    _, copies = measure_output(model)
     try:
         inputs = _random_inputs(
             vocab_size, *map(min, (n_source, n_written), MAX_LENGTHS), copies=copies

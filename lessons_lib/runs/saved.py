@@ -54,7 +54,7 @@ def save_model(saved: SavedModel, folder: Path | str, *, overwrite: bool = False
         "lead_length": saved.lead_length,
         "tokenizer": summarizer.vocabulary.tokenizer.to_json(),
         "tokens": summarizer.vocabulary.tokens,
-        "proof": make_proof(summarizer.model, *lengths),
+        "proof": make_proof(summarizer.model, len(summarizer.vocabulary), *lengths),
     }
     text = json.dumps(settings, ensure_ascii=False, indent=1) + "\n"
     write_files(Path(folder), {WEIGHTS: weights, SETTINGS: text.encode("utf-8")})

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.comparison import decoding, training
-from benchmarks.comparison.peers import TorchTransformer, torch_loss
+from benchmarks.comparison.peers import TorchTransformer
 from benchmarks.comparison.quality import seconds_to_pass
 from benchmarks.comparison.report import ratios
 from benchmarks.comparison.timing import race
@@ -65,7 +65,7 @@ def test_the_torch_peer_is_our_model_without_its_pointer():
     peer.stacks.load_state_dict(torch_names(ours.state_dict()))
     peer.tokens.load_state_dict(ours.embedding.tokens.state_dict())
     batch = Batch(random_ids([9, 3]), random_ids([2, 5], bos=True))
-    assert_close(torch_loss(peer, batch), batch_loss(ours, batch))
+    assert_close(batch_loss(peer, batch), batch_loss(ours, batch))
 
 
 @pytest.mark.parametrize("beam_size", [1, 4])
@@ -77,10 +77,10 @@ def test_a_model_that_stops_early_is_refused(beam_size):
 
 
 def test_the_count_of_operations_is_that_of_torch():
-    model = training.with_plain_attention(tiny_model())
+    model = tiny_model()
     batch = Batch(random_ids([9]), random_ids([4], bos=True))
     with FlopCounterMode(display=False) as counter:
-        batch_loss(model, batch).backward()
+        training.loss_with_plain_attention(model, batch).backward()
     assert training.useful_flop(unpadded(batch), model.config, VOCAB) == counter.get_total_flops()
 
 

@@ -3,10 +3,7 @@ import torch
 from torch.nn import functional as F
 
 from lessons_lib.checks import check_cached_attention, check_cached_decoding
-from lessons_lib.model import attention
-from lessons_lib.model import ModelConfig
-from lessons_lib.model import causal_mask
-from lessons_lib.model import Transformer
+from lessons_lib.model import ModelConfig, Transformer, attention, causal_mask
 from tests.checks.verdicts import assert_pairs_fail, assert_verdict
 
 BUGS = ["", "first-key-only", "past-forgotten", "own-key-missing", "cache-axis", "scale"]

@@ -4,8 +4,8 @@ from torch.nn import functional as F
 
 from lessons_lib.checks import check_copy_mix, check_spare_ids
 from lessons_lib.model import mix
+from lessons_lib.text import Tokenizer, Vocabulary
 from lessons_lib.text.pairs import to_ids
-from lessons_lib.text import Vocabulary
 from tests.checks.verdicts import assert_pairs_fail, assert_passes, assert_verdict
 
 BUGS = ["", "repeats-overwritten", "gate-reversed", "gate-missing", "spare-ids-dropped"]
@@ -39,7 +39,10 @@ def test_pairs_never_pass():
 
 def test_the_librarys_pieces_pass():
     assert_passes(check_copy_mix, mix)
-    assert_passes(check_spare_ids, lambda tokens, ids: to_ids(tokens, Vocabulary(ids), tokens)[:-1])
+    assert_passes(
+        check_spare_ids,
+        lambda tokens, ids: to_ids(tokens, Vocabulary(ids, Tokenizer()), tokens)[:-1],
+    )
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,7 @@ import torch
 from torch import nn
 
 from lessons_lib.checks import check_decoder_layer
-from lessons_lib.model import MultiHeadAttention
-from lessons_lib.model import ModelConfig
-from lessons_lib.model import DecoderLayer
+from lessons_lib.model import DecoderLayer, ModelConfig, MultiHeadAttention
 from tests.checks.verdicts import assert_pairs_fail, assert_passes, assert_verdict
 
 BUGS = {

@@ -8,9 +8,7 @@ from torch.nn import functional as F
 
 from lessons_lib.checks import check_model
 from lessons_lib.errors import InputError
-from lessons_lib.model import ModelConfig
-from lessons_lib.model import sinusoidal_positions
-from lessons_lib.model import Transformer
+from lessons_lib.model import CopyingTransformer, ModelConfig, Transformer, sinusoidal_positions
 from tests.checks.verdicts import assert_names, assert_pairs_fail, assert_passes, assert_verdict
 
 BUGS = {
@@ -115,7 +113,9 @@ class Relative(nn.Module):
 
 def ours(vocab=30, copy=False, **options):
     torch.manual_seed(1)
-    return Transformer(vocab, ModelConfig(16, 2, 2, 32, copy=copy), **options)
+    return (CopyingTransformer if copy else Transformer)(
+        vocab, ModelConfig(16, 2, 2, 32), **options
+    )
 
 
 @pytest.mark.parametrize("style", ["post-norm", "one layer", "weak", "saturated"])

@@ -2,9 +2,7 @@ import pytest
 import torch
 
 from lessons_lib.checks import check_beam_search, check_greedy
-from lessons_lib.decoding import beam_search
-from lessons_lib.decoding import greedy_search
-from lessons_lib.decoding import DecodingConfig
+from lessons_lib.decoding import DecodingConfig, Stepper, beam_search, greedy_search
 from tests.checks.verdicts import assert_names, assert_pairs_fail, assert_passes, assert_verdict
 
 GREEDY_BUGS = [
@@ -106,24 +104,19 @@ def test_beam_size_and_length_limit_are_kept():
 
 
 def test_the_librarys_searches_pass():
-    class Stepper:
+    class Toy(Stepper):
         def __init__(self, next_log_probs):
+            super().__init__(None, torch.ones(1, 1, dtype=torch.long))
             self.ask = next_log_probs
-
-        def start(self, beam_size):
-            return torch.ones(beam_size, 1, dtype=torch.long)
 
         def next_log_probs(self, written):
             return torch.stack([self.ask(row) for row in written.tolist()])
-
-        def reorder(self, parents):
-            pass
 
     def searching(search):
         def fn(next_log_probs, *sizes):
             beam_size, max_length = (1, *sizes)[-2:]
             config = DecodingConfig(beam_size, min_length=0, max_length=max_length)
-            return search(Stepper(next_log_probs), config)[0]
+            return search(Toy(next_log_probs), config)[0]
 
         return fn
 

@@ -11,9 +11,7 @@ from lessons_lib.checks import (
     check_vocabulary,
     check_vocabulary_source,
 )
-from lessons_lib.text import pad
-from lessons_lib.text import join_words, split_words
-from lessons_lib.text import SPECIAL_TOKENS, Vocabulary
+from lessons_lib.text import SPECIAL_TOKENS, Vocabulary, join_words, pad, split_words
 from tests.checks.verdicts import assert_pairs_fail, assert_passes, assert_verdict
 
 BUGS = [

@@ -49,6 +49,7 @@ def test_ctrl_c_loses_no_step_and_changes_no_bit(tmp_path, unbroken, step):
     assert files(out) == unbroken
 
 
+@pytest.mark.trains
 def test_stopped_twice_and_by_sigterm(tmp_path, unbroken):
     handler = signal.getsignal(signal.SIGTERM)
     interrupt(tmp_path, step=3, number=signal.SIGTERM)
@@ -124,7 +125,7 @@ def test_a_corpus_that_has_been_edited_is_refused(tmp_path, capsys):
 
 def test_a_changed_tokenizer_is_refused(tmp_path, capsys, monkeypatch):
     interrupt(tmp_path, step=2)
-    monkeypatch.setattr("lessons_lib.text.chunks.split_words", list)
+    monkeypatch.setattr("lessons_lib.text.WordTokenizer.split", staticmethod(list))
     assert train(tmp_path, "--resume") == 1
     assert "the vocabulary was" in capsys.readouterr().err
 

@@ -52,6 +52,7 @@ def summarize(monkeypatch, capsys, data, *arguments):
     return capsys.readouterr().out.splitlines()
 
 
+@pytest.mark.trains
 def test_a_run_learns_and_leaves_its_figures_and_a_self_contained_report(run):
     scores = json.loads((run / "metrics.json").read_bytes())["tests"]["test"]
     assert scores["model"]["characters"]["rouge-l"]["mean"] > 85
@@ -74,6 +75,7 @@ def test_evaluate_gives_the_scores_of_the_run(run, corpus, capsys):
         assert hindsight >= scores["lead"]["characters"]["rouge-l"]["mean"] - 1e-9
 
 
+@pytest.mark.trains
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gbk", "utf-16"])
 def test_summarize_gives_one_line_for_each_line(run, monkeypatch, capsys, encoding):
     model = "--model", str(run)
@@ -89,9 +91,10 @@ def test_an_overlong_article_is_cut_and_that_is_said(monkeypatch, capsys, caplog
     assert "tokens of an article" in caplog.text
 
 
+@pytest.mark.trains
 def test_the_news_preset_writes_only_the_articles_words(corpus, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("lessons_lib.training.selection.EPOCHS", 1)
-    monkeypatch.setattr("lessons_lib.runs.pipeline.result_files", lambda *_, **__: {})
+    monkeypatch.setattr("lessons_lib.guided.training.EPOCHS", 1)
+    monkeypatch.setattr("lessons_lib.runs.report.result_files", lambda *_, **__: {})
     options = ["--preset", "news", "--epochs", "1", "--out", str(tmp_path)]
     assert main(["train", "--data", str(corpus), *options]) == 0
     capsys.readouterr()
@@ -106,7 +109,7 @@ def test_the_classic_preset_is_the_usual_first_project():
     train = classic.template_data(seed=0).train
     assert (len(train), len({example.template for example in train})) == (600, 25)
     assert (classic.training_for(600).epochs, classic.vocab_size) == (15, 3000)
-    assert (classic.model.dropout, classic.model.copy) == (0.1, False)
+    assert (classic.model.dropout, classic.copy) == (0.1, False)
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,13 @@ from pathlib import Path
 
 from lessons_lib.cli import main
 from lessons_lib.model import ModelConfig
-from lessons_lib.runs import pipeline
+from lessons_lib.runs import report
 from lessons_lib.runs.presets import PRESETS, Preset
-from lessons_lib.training import TrainingConfig
-from lessons_lib.training import Trainer
+from lessons_lib.training import Trainer, TrainingConfig
 
 # 33 pairs in batches of 8: five steps an epoch, of which one has a single row.
 _TINY = Preset(
-    model=ModelConfig(d_model=16, n_heads=2, n_layers=1, d_ff=16, dropout=0.1, copy=True),
+    model=ModelConfig(d_model=16, n_heads=2, n_layers=1, d_ff=16, dropout=0.1),
     training=TrainingConfig(epochs=3, batch_size=8, word_dropout=0.2, mixed_precision=False),
     vocab_size=200,
     n_examples=33,
@@ -41,12 +40,12 @@ def shrink(patch):
         tests = {"test": splits.validation[9:10]}
         return replace(splits, validation=splits.validation[:9], tests=tests)
 
-    def result_files(summarizer, config, history, results, n_train):
+    def result_files(summarizer, settings, history, results, n_train):
         losses = [*history.train_loss, *history.validation_loss]
         return {"metrics.json": str(losses).encode()}
 
     patch.setattr(Preset, "template_data", template_data)
-    patch.setattr(pipeline, "result_files", result_files)
+    patch.setattr(report, "result_files", result_files)
     for name, preset in TINY_PRESETS.items():
         patch.setitem(PRESETS, name, preset)
 
@@ -81,6 +80,10 @@ def in_new_process(out, *more, launcher=(), **environment):
 if __name__ == "__main__":
     import pytest
 
+    sys.path.append(str(Path(__file__).parents[2]))
+    from tests.sweep.vary import vary
+
+    vary()
     patch, rank = pytest.MonkeyPatch(), os.environ.get("RANK", "0")
     shrink(patch)
     if "SIGNAL" in os.environ and rank == os.environ.get("SIGNAL_RANK", "0"):

@@ -4,10 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from lessons_lib.decoding import beam_search
-from lessons_lib.decoding import greedy_search
-from lessons_lib.decoding import DecodingConfig
-from lessons_lib.decoding import CachedStepper, Stepper
+from lessons_lib.decoding import CachedStepper, DecodingConfig, Stepper, beam_search, greedy_search
 from lessons_lib.errors import InputError
 from lessons_lib.text import BOS, EOS, PAD, UNK
 from tests.tiny import random_ids, tiny_model
@@ -25,9 +22,9 @@ def test_the_cache_gives_the_probabilities_of_a_whole_pass(copy):
     model = tiny_model(copy=copy).double()
     source, written = random_ids([7, 2, 4]), random_ids([6, 6, 6], bos=True)
     stepper = CachedStepper(model, source)
-    stepper.start(1)
+    stepper.start()
     steps = [stepper.next_log_probs(written[:, :n]) for n in range(1, 9)]
-    assert_close(torch.stack(steps, dim=1), model(source, written))
+    assert_close(torch.stack(steps, dim=1), model(source, written).float())
 
 
 @both_models
@@ -84,6 +81,22 @@ def test_a_summary_ends_early_when_the_rules_leave_nothing_to_write(search):
     stepper = CachedStepper(tiny_model(vocab=6), random_ids([3], vocab=6))
     (ids,) = search(stepper, DecodingConfig(beam_size=4, min_length=5, no_repeat=1))
     assert sorted(ids) == [4, 5]
+
+
+@pytest.mark.parametrize(("search", "beams"), [(greedy_search, 1), (beam_search, 3)])
+def test_an_article_whose_summary_has_ended_costs_no_more_steps(search, beams):
+    model, rows = tiny_model(vocab=6), []
+    model.register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
+    end_at = torch.tensor([2, 5, 3])
+    source = torch.stack([end_at, torch.full((3,), EOS)], dim=1)
+
+    def end_on_time(_, inputs, scores):
+        scores[:, -1, EOS] = torch.where(inputs[1].size(1) > inputs[0][:, 0], 99.0, -99.0)
+
+    model.register_forward_hook(end_on_time)
+    found = search(CachedStepper(model, source), DecodingConfig(beams))
+    assert list(map(len, found)) == [2, 5, 3]
+    assert rows == [3, *(beams * left for left in (3, 3, 2, 1, 1))]
 
 
 def test_impossible_settings_are_refused():

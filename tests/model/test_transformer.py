@@ -5,10 +5,9 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from lessons_lib.model import span_clues
-from lessons_lib.model import sinusoidal_positions
+from lessons_lib.model import sinusoidal_positions, span_clues
 from lessons_lib.teaching.reference import to_torch_transformer, torch_names
-from lessons_lib.text import PAD
+from lessons_lib.text import PAD, UNK
 from tests.tiny import VOCAB, random_ids, tiny_model
 
 
@@ -70,8 +69,8 @@ def test_copying_adds_the_pointers_weight_to_each_source_word():
     model = tiny_model(copy=True)
     spare = VOCAB + 1
     source, written = torch.tensor([[5, spare, 5, spare, 2, PAD]]), torch.tensor([[1, 5, spare]])
-    memory = model.encode(source)
-    states = model.decode(written, memory, source)
+    memory = model.encode(source.masked_fill(source == spare, UNK))
+    states = model.decode(written.masked_fill(written == spare, UNK), memory, source)
     weights, gate = model.pointer(states, memory, source, written)
     expected = torch.zeros(3, VOCAB + 6)
     expected[:, :VOCAB] = gate[0] * (states[0] @ model.embedding.tokens.weight.T).softmax(dim=-1)

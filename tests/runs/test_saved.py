@@ -6,8 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from lessons_lib.decoding import DecodingConfig
-from lessons_lib.decoding import Summarizer
+from lessons_lib.decoding import DecodingConfig, Summarizer
 from lessons_lib.errors import InputError
 from lessons_lib.paths import SHIPPED_MODEL
 from lessons_lib.runs.folder import SETTINGS, WEIGHTS
@@ -47,6 +46,8 @@ def test_a_model_comes_back_whole_and_loading_draws_no_random_number(tmp_path):
 def test_a_guided_model_is_saved_again_as_it_was(tmp_path):
     save_model(load_model(), tmp_path)
     again, shipped = (json.loads((f / SETTINGS).read_bytes()) for f in (tmp_path, SHIPPED_MODEL))
+    ours, theirs = again.pop("proof"), shipped.pop("proof")
+    assert ours["log_probs"] == pytest.approx(theirs["log_probs"], abs=1e-3)
     assert again == shipped  # the weights' checksum included
 
 
@@ -74,17 +75,20 @@ def setting(**changes):
         (SETTINGS, lambda data: data[:50], "damaged"),
         (SETTINGS, lambda data: b"", "damaged"),
         (SETTINGS, lambda data: b"[]", "damaged"),
-        (SETTINGS, lambda data: b'{"format_version": 1}', "lacks 'weights_sha256'"),
+        (SETTINGS, lambda data: b'{"format_version": 2}', "lacks 'weights_sha256'"),
         (SETTINGS, setting(model={"d_model": 64}), "sizes in model.json do not fit"),
         (SETTINGS, setting(model={"width": 64}), "damaged"),
         (SETTINGS, setting(tokens=[1] * 12), "vocabulary"),
         (SETTINGS, setting(decoding={"beam_size": 0}), "beam_size"),
         (SETTINGS, setting(decoding={"beam_size": 2.5}), "damaged"),
-        (SETTINGS, setting(decoding={"length_penalty": "1"}), "length_penalty in model.json"),
-        (SETTINGS, setting(decoding={"no_repeat": 2.0}), "no_repeat in model.json"),
-        (SETTINGS, setting(model={"d_model": 0}), "d_model in model.json"),
+        (SETTINGS, setting(decoding={"length_penalty": "x"}), "length_penalty cannot be"),
+        (SETTINGS, setting(decoding={"no_repeat": 2.0}), "no_repeat cannot be"),
+        (SETTINGS, setting(model={"d_model": 0}), "d_model cannot be"),
+        (SETTINGS, setting(model={"n_layers": 10**6}), "n_layers cannot be"),
+        (SETTINGS, setting(decoding={"beam_size": 10**7}), "beam_size cannot be"),
+        (SETTINGS, setting(proof={"source": 1}), "damaged"),
         (SETTINGS, setting(max_source_length=0), "damaged"),
-        (SETTINGS, setting(format_version=2), "format version 2"),
+        (SETTINGS, setting(format_version=3), "format version 3"),
     ],
 )
 def test_damage_is_named(tmp_path, name, damage, message):
@@ -92,6 +96,12 @@ def test_damage_is_named(tmp_path, name, damage, message):
     (tmp_path / name).write_bytes(damage((tmp_path / name).read_bytes()))
     with pytest.raises(InputError, match=message):
         load_model(tmp_path)
+
+
+def test_the_shipped_model_is_refused_by_a_library_that_has_been_edited(monkeypatch):
+    monkeypatch.setattr("torch.nn.ReLU", torch.nn.GELU)
+    with pytest.raises(InputError, match="made by other code than the library's model"):
+        load_model()
 
 
 def test_a_missing_file_is_named(tmp_path):

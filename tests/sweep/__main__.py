@@ -43,8 +43,8 @@ def run_lesson(number, seed):
     code = [cell for cell in lesson.cells if cell.cell_type == "code"]
     for cell in code:
         cell.source = with_notes(cell.source)
-    first = new_code_cell("import json\nfrom tests.sweep import margins, vary\nvary.vary()")
-    last = new_code_cell("print(json.dumps(margins.noted))")
+    first = new_code_cell("from tests.sweep import margins as _margins, vary\nvary.vary()")
+    last = new_code_cell("import json\nprint(json.dumps(_margins.noted))")
     lesson.cells = [first, *code, last]
     with TemporaryDirectory() as scratch:
         client = own_client(lesson, timeout=1800, allow_errors=True)

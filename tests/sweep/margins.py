@@ -29,5 +29,5 @@ class _Noting(ast.NodeTransformer):
             for operator, (left, right) in zip(claim.ops, sides, strict=True):
                 if sign := SIGNS.get(type(operator)):
                     text = f"{left} {'<' if sign > 0 else '>'} {right}"
-                    calls += ast.parse(f"margins.note({text!r}, {left}, {right}, {sign})").body
+                    calls += ast.parse(f"_margins.note({text!r}, {left}, {right}, {sign})").body
         return [*calls, node]

@@ -9,8 +9,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 from lessons_lib.errors import InputError
-from lessons_lib.model import causal_mask
-from lessons_lib.model import Transformer
+from lessons_lib.model import Transformer, causal_mask
 from lessons_lib.teaching.buglab import Case, healthy, mystery, show_suspects, token_influence
 from lessons_lib.teaching.buglab.cases import POOL
 from lessons_lib.teaching.buglab.mistakes import DEMONSTRATION, PIPELINES
@@ -18,8 +17,7 @@ from lessons_lib.teaching.buglab.pipeline import TINY, Pipeline, Recipe
 from lessons_lib.teaching.buglab.suspects import SUSPECTS
 from lessons_lib.teaching.reference import to_torch_transformer
 from lessons_lib.teaching.shapes import record_shapes
-from lessons_lib.text import Batch
-from lessons_lib.text import EOS, PAD
+from lessons_lib.text import EOS, PAD, Batch
 from lessons_lib.training import batch_loss
 
 LOWER = causal_mask(6)
@@ -69,6 +67,7 @@ def true_score():
     return healthy().symptoms.validation_score
 
 
+@pytest.mark.trains
 @pytest.mark.parametrize("mistake", PIPELINES)
 def test_each_mistake_shows_its_symptom_and_the_healthy_run_does_not(mistake):
     assert SYMPTOMS[mistake](case_of(mistake).symptoms)
@@ -145,6 +144,7 @@ def signs(case):
     }
 
 
+@pytest.mark.trains
 @pytest.mark.parametrize("mistake", [None, *PIPELINES])
 def test_the_probes_single_out_each_mistake(mistake):
     shown = signs(case_of(mistake))

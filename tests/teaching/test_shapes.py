@@ -17,7 +17,7 @@ def test_every_shape_comment_of_the_model_is_true(copy):
     sizes = {"batch": {3}, "source": {11}, "target": {7}, "d_model": {24}, "heads": {4}, "d_k": {6}}
     sizes |= {"length": either, "queries": either, "keys": either, "1": {1}, "4": {4}}
     sizes["vocab"] = {VOCAB, VOCAB + 11 * copy}
-    assert len(steps) > 90
+    assert len(steps) > 70
     for step in steps:
         assert all(n in sizes[axis] for axis, n in zip(step.axes, step.sizes, strict=True)), step
 

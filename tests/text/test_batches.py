@@ -3,10 +3,8 @@ import random
 import torch
 
 from lessons_lib.data.splits import template_splits
-from lessons_lib.text import collate, group_by_length, pad
-from lessons_lib.text import Pair, make_pairs
+from lessons_lib.text import PAD, UNK, Pair, Vocabulary, collate, group_by_length, make_pairs, pad
 from lessons_lib.text.pairs import leading_tokens, to_tokens
-from lessons_lib.text import PAD, UNK, Vocabulary
 from lessons_lib.training import drop_words
 
 

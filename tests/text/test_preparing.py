@@ -7,10 +7,15 @@ import sys
 import pytest
 
 from lessons_lib.data.examples import Example
-from lessons_lib.text import cache, chunks, preparing
-from lessons_lib.text import make_pairs
-from lessons_lib.text import prepare
-from lessons_lib.text import Vocabulary
+from lessons_lib.text import (
+    Tokenizer,
+    Vocabulary,
+    WordTokenizer,
+    chunks,
+    make_pairs,
+    prepare,
+    preparing,
+)
 
 PIECES = ["球队", "夺冠", "地铁", "开通", "张", "玥", "，", "3.5%", "AI", "x" * 90, "<unk>", "😀"]
 PIECES += [" ", "  ", "\n", "\u3000"]
@@ -72,20 +77,25 @@ def test_workers_fill_a_cache_and_mend_it(folder, monkeypatch):
 
 def test_text_is_cut_again_only_if_it_or_the_tokenizer_has_changed(folder, monkeypatch):
     cut = []
-    monkeypatch.setattr(chunks, "split_words", lambda text: cut.append(text) or [text])
+    monkeypatch.setattr(WordTokenizer, "split", lambda _, text: cut.append(text) or [text])
     first, second = (chunks.pack_texts([Example("球队", word)]) for word in ("夺冠", "获胜"))
-    assert cache.cut_or_load(first, folder) == cache.cut_or_load(first, folder)
+    assert chunks.cut_or_load(first, WordTokenizer(), folder) == chunks.cut_or_load(
+        first, WordTokenizer(), folder
+    )
     assert cut == ["球队", "夺冠"]
-    cache.cut_or_load(second, folder)
-    monkeypatch.setattr(cache, "_tokenizer_version", lambda: b"edited")
-    cache.cut_or_load(first, folder)
+    chunks.cut_or_load(second, WordTokenizer(), folder)
+    assert chunks.cut_or_load(first, Tokenizer(), folder) == chunks.cut(first, Tokenizer())
+    monkeypatch.setattr(chunks, "_tokenizer_version", lambda: b"edited")
+    chunks.cut_or_load(first, WordTokenizer(), folder)
     assert cut == ["球队", "夺冠", "球队", "获胜", "球队", "夺冠"]
 
 
 def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
     (tmp_path / "a file").touch()
     texts = chunks.pack_texts(random_examples(2))
-    assert cache.cut_or_load(texts, tmp_path / "a file" / "tokens") == chunks.cut(texts)
+    assert chunks.cut_or_load(texts, Tokenizer(), tmp_path / "a file" / "tokens") == chunks.cut(
+        texts, Tokenizer()
+    )
 
 
 def test_what_a_worker_imports_does_not_import_torch():

@@ -2,9 +2,17 @@ import pytest
 
 from lessons_lib.data.examples import Example
 from lessons_lib.errors import InputError
-from lessons_lib.text import MAX_SOURCE_LENGTH, MAX_TARGET_LENGTH, make_pairs
+from lessons_lib.text import (
+    BOS,
+    EOS,
+    MAX_SOURCE_LENGTH,
+    MAX_TARGET_LENGTH,
+    PAD,
+    UNK,
+    Vocabulary,
+    make_pairs,
+)
 from lessons_lib.text.pairs import to_tokens
-from lessons_lib.text import BOS, EOS, PAD, UNK, Vocabulary
 
 
 @pytest.mark.parametrize("unit", ["words", "characters"])

@@ -6,13 +6,8 @@ import torch
 from torch.testing import assert_close
 
 from lessons_lib.errors import InputError
-from lessons_lib.text import collate
-from lessons_lib.text import Pair
-from lessons_lib.text import BOS, EOS
-from lessons_lib.training import TrainingConfig
-from lessons_lib.training import Trainer
-from lessons_lib.training import batch_loss
-from lessons_lib.training import learning_rate
+from lessons_lib.text import BOS, EOS, Pair, collate
+from lessons_lib.training import Trainer, TrainingConfig, batch_loss, learning_rate
 from tests.tiny import VOCAB, tiny_model
 
 
@@ -65,6 +60,7 @@ def fitted(seed):
 fitted.calls = count(1)
 
 
+@pytest.mark.trains
 def test_training_learns_and_is_repeatable_from_its_seed():
     (first, history), (again, _), (other, _) = fitted(0), fitted(0), fitted(1)
     assert history.train_loss[-1] < 0.6 * history.train_loss[0]
@@ -73,6 +69,7 @@ def test_training_learns_and_is_repeatable_from_its_seed():
     assert not torch.equal(first, other)
 
 
+@pytest.mark.trains
 def test_the_best_weights_are_kept_not_the_last():
     validation = echo_pairs(16, reverse=True)
     trainer = Trainer(tiny_model(), TrainingConfig(epochs=6, batch_size=8, learning_rate=1e-2))

@@ -2,10 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from lessons_lib.text import Batch
-from lessons_lib.text import UNK
-from lessons_lib.training import drop_words
-from lessons_lib.training import batch_loss, quick_loss
+from lessons_lib.text import UNK, Batch
+from lessons_lib.training import batch_loss, drop_words, quick_loss
 from tests.tiny import VOCAB, random_ids, tiny_model
 
 

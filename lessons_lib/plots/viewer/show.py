@@ -49,9 +49,7 @@ def show_attention(summarizer: Summarizer, article: str, summary: str | None = N
                 (seen.source, "Article") if name == "Encoder" else (seen.written, "Decoder's input")
             )
             sides = f"{side}, as queries", f"{side}, as keys"
-            used = (
-                found.max(axis=(0, 1)) > 0
-            )  # a cell counts as masked if no head gives it any weight
+            used = found.max(axis=(0, 1)) > 0  # masked, if no head gives it any weight
             views.append(make_view(tab, found, (words, words), sides, mask=used))
     written = summarizer.vocabulary.tokenizer.join(seen.target[:-1])
     title = translate(f"Attention while writing “{written}”")

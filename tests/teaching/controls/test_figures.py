@@ -9,8 +9,8 @@ from lessons_lib.teaching.controls.beam_trace import trace_beams
 from lessons_lib.teaching.controls.masks import measured_influence, plot_mask
 from lessons_lib.teaching.controls.scale import N_KEYS, mean_largest
 from lessons_lib.teaching.mistakes import MASKS
-from lessons_lib.text.pairs import to_ids
 from lessons_lib.text import BOS
+from lessons_lib.text.pairs import to_ids
 from tests.plots.viewer.samples import ARTICLE, tiny_summarizer
 
 
@@ -35,7 +35,7 @@ def test_influence_follows_the_mask_and_leaves_the_seed_alone(name):
 def test_the_trace_holds_the_models_own_scores_and_the_searchs_choice(seed, decoding):
     summarizer = tiny_summarizer(seed=seed, copy=seed % 2 == 0, beam_size=3, **decoding)
     steps, summary = trace_beams(summarizer, ARTICLE)
-    copyable = list(ARTICLE) if summarizer.model.config.copy else []
+    copyable = list(ARTICLE) if summarizer.copies else []
     source = torch.tensor([to_ids(list(ARTICLE), summarizer.vocabulary, copyable)])
     for step in steps:
         assert [each.fate == "dropped" for each in step[:4]] == [False] * 3 + [True] * (

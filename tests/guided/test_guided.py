@@ -8,16 +8,15 @@ import torch
 
 from lessons_lib.data.examples import Example
 from lessons_lib.data.files import read_examples
-from lessons_lib.guided.phrases import cut_points, join_phrases
 from lessons_lib.evaluation.baselines import best_lead_length
 from lessons_lib.evaluation.scores import compare
+from lessons_lib.guided import fit_selector
+from lessons_lib.guided.features import N_FEATURES, N_VALUES, word_features
+from lessons_lib.guided.phrases import cut_points, join_phrases
+from lessons_lib.guided.training import copied_runs
 from lessons_lib.paths import DATA, SHIPPED_MODEL
 from lessons_lib.runs.saved import load_model
-from lessons_lib.guided.features import N_FEATURES, N_VALUES, word_features
-from lessons_lib.text import split_words
-from lessons_lib.text import Vocabulary
-from lessons_lib.guided.training import copied_runs
-from lessons_lib.guided import fit_selector
+from lessons_lib.text import Vocabulary, split_words
 
 NUMBER = re.compile(r"\d+(?:[.,]\d+)*%?")
 
@@ -73,6 +72,7 @@ def test_the_shipped_model_writes_only_its_articles_words_in_their_order(shipped
         assert all(character in remaining for character in headline.replace(" ", ""))
 
 
+@pytest.mark.trains
 def test_the_shipped_model_beats_the_lead_outside_its_domain(shipped, news):
     test = read_examples(DATA / "written-news" / "test.jsonl")
     assert compare(shipped, test, best_lead_length(news)).gain.mean > 1
@@ -110,8 +110,9 @@ def test_copied_runs_are_found_in_any_order():
     assert sorted(map(list, runs)) == [[0, 1, 2], [5, 6, 7]]
 
 
+@pytest.mark.trains
 def test_the_selector_learns_which_clause_makes_the_headline(news, monkeypatch):
-    monkeypatch.setattr("lessons_lib.training.selection.EPOCHS", 1)
+    monkeypatch.setattr("lessons_lib.guided.training.EPOCHS", 1)
     clauses = [re.split("[，。]", example.article)[0][:8] for example in news]
     examples = [Example(f"{a}，{b}", b) for a, b in pairwise(clauses)]
     vocabulary = Vocabulary.build(clauses)

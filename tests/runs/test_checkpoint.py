@@ -8,15 +8,12 @@ import pytest
 import torch
 
 from lessons_lib.errors import InputError
-from lessons_lib.model import ModelConfig
-from lessons_lib.model import Transformer
+from lessons_lib.model import ModelConfig, Transformer
 from lessons_lib.runs import checkpoint
 from lessons_lib.runs.checkpoint import load_checkpoint, restore, save_checkpoint
 from lessons_lib.runs.folder import CHECKPOINT
 from lessons_lib.text import Pair
-from lessons_lib.training import schedule
-from lessons_lib.training import TrainingConfig
-from lessons_lib.training import Trainer
+from lessons_lib.training import Trainer, TrainingConfig, schedule
 
 _rng = random.Random(0)
 TRAIN = [Pair([*_rng.choices(range(4, 12), k=n), 2], [1, 4, 4, 2]) for n in range(1, 9)]
@@ -32,7 +29,7 @@ def new_trainer(d_model=8, **settings):
 def fit_saving(folder, trainer, step):
     def save(state):
         if state.budget.steps == step:
-            save_checkpoint(folder, {}, trainer, state)
+            save_checkpoint(folder, {}, trainer, state, sizes=(12, 9, 3))
 
     return trainer.fit(TRAIN, CONTRARY, after_step=save)
 
@@ -43,6 +40,7 @@ def resumed(folder, trainer):
     return state
 
 
+@pytest.mark.trains
 def test_the_best_weights_from_before_the_break_are_the_ones_kept(tmp_path):
     first, second = new_trainer(epochs=5), new_trainer(epochs=5)
     history = fit_saving(tmp_path, first, step=18)
@@ -68,6 +66,22 @@ def test_a_file_cut_short_is_called_damaged(tmp_path, kept):
     path = tmp_path / CHECKPOINT
     path.write_bytes(path.read_bytes()[:kept])
     with pytest.raises(InputError, match=r"damaged.*--overwrite"):
+        load_checkpoint(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[:-3000] + bytes(3000),
+        lambda data: data[:-1] + bytes([data[-1] ^ 1]),
+        lambda data: data.replace(rb'"steps\": 1', rb'"steps\": 3'),
+    ],
+)
+def test_a_file_of_the_right_length_with_other_content_is_called_damaged(tmp_path, damage):
+    fit_saving(tmp_path, new_trainer(epochs=1), step=1)
+    path = tmp_path / CHECKPOINT
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(InputError, match=r"damaged \(its content is not what was written"):
         load_checkpoint(tmp_path)
 
 

@@ -13,6 +13,7 @@ from lessons_lib.errors import InputError
 from lessons_lib.runs.checkpoint import load_checkpoint
 from lessons_lib.runs.folder import WEIGHTS
 from lessons_lib.runs.team import own_device
+from tests import foreign
 from tests.commands.tiny_run import arguments, in_new_process, shrink
 
 needs_torchrun = pytest.mark.skipif(sys.platform == "win32", reason="names a POSIX interface")
@@ -31,6 +32,7 @@ def in_two_processes(folder, *more, **environment):
 
 
 @needs_torchrun
+@pytest.mark.trains
 def test_two_processes_learn_what_one_does(tmp_path, monkeypatch):
     shrink(monkeypatch)
     assert main(arguments(tmp_path / "alone", "--preset", "no-dropout")) == 0
@@ -48,11 +50,14 @@ def test_two_processes_learn_what_one_does(tmp_path, monkeypatch):
 
 
 @needs_torchrun
-def test_a_signal_to_one_stops_both_and_they_resume_exactly(tmp_path):
-    assert in_two_processes(tmp_path / "unbroken").returncode == 0
-    assert in_two_processes(tmp_path, SIGNAL="SIGTERM", STEP=7, SIGNAL_RANK=1).returncode != 0
+@pytest.mark.parametrize("build", [[], ["--build", f"{foreign.__file__}:Joined"]])
+def test_a_signal_to_one_stops_both_and_they_resume_exactly(tmp_path, build):
+    assert in_two_processes(tmp_path / "unbroken", *build).returncode == 0
+    assert (
+        in_two_processes(tmp_path, *build, SIGNAL="SIGTERM", STEP=7, SIGNAL_RANK=1).returncode != 0
+    )
     assert load_checkpoint(tmp_path / "0").progress["steps"] == 7
-    result = in_two_processes(tmp_path, "--resume")
+    result = in_two_processes(tmp_path, *build, "--resume")
     assert result.returncode == 0, result.stderr
     weights = (tmp_path / "0" / WEIGHTS).read_bytes()
     assert weights == (tmp_path / "unbroken" / "0" / WEIGHTS).read_bytes()
