@@ -17,26 +17,21 @@ class Vocabulary:
 
     @classmethod
     def build(
-        cls,
-        training_texts: Iterable[str],
-        *,
-        unit: Unit = "words",
-        max_size: int = 4000,
-        min_count: int = 1,
+        cls, training_texts: Iterable[str], *, unit: Unit = "words", max_size: int = 4000
     ) -> "Vocabulary":
         """Keep the commonest tokens. `max_size` counts the special tokens too."""
         tokenizer = load_tokenizer(unit)
         counts = Counter(token for text in training_texts for token in tokenizer.split(text))
-        return cls.from_counts(counts, tokenizer, max_size=max_size, min_count=min_count)
+        return cls.from_counts(counts, tokenizer, max_size=max_size)
 
     @classmethod
     def from_counts(
-        cls, counts: Counter[str], tokenizer: Tokenizer, *, max_size: int, min_count: int = 1
+        cls, counts: Counter[str], tokenizer: Tokenizer, *, max_size: int
     ) -> "Vocabulary":
         room = max_size - len(tokenizer.special_ids)
         if room < 1:
             raise InputError(f"max_size={max_size} leaves no room for words. Give 5 or more.")
-        kept = [token for token, count in counts.most_common(room) if count >= min_count]
+        kept = [token for token, _ in counts.most_common(room)]
         return cls([*tokenizer.special_ids, *kept], tokenizer)
 
     def __len__(self) -> int:

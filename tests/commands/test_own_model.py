@@ -90,7 +90,7 @@ def test_it_is_resumed_exactly_and_only_with_the_same_code(tmp_path, capsys):
 
 
 def test_from_python_with_guided_decoding(tmp_path, monkeypatch):
-    monkeypatch.setattr("lessons_lib.guided.training.EPOCHS", 0)
+    monkeypatch.setattr("lessons_lib.guided.selector.EPOCHS", 0)
     results = run(tmp_path, SPLITS, preset="news", settings={"epochs": 1}, build=foreign.Recurrent)
     for example, headline in zip(TEST, results["seen templates"].model.summaries, strict=True):
         assert headline and set(headline) <= set(example.article + " ")
@@ -187,7 +187,7 @@ def test_init_starts_from_the_saved_weights_and_vocabulary(build, corpus, tmp_pa
 
 
 def test_the_shipped_model_is_trained_further_and_stays_guided(corpus, tmp_path, monkeypatch):
-    monkeypatch.setattr("lessons_lib.guided.training.EPOCHS", 1)
+    monkeypatch.setattr("lessons_lib.guided.selector.EPOCHS", 1)
     assert train(tmp_path, "--init", "shipped", "--data", corpus, "--set", "dropout=0.3") == 0
     tuned, shipped = load_model(tmp_path).summarizer, load_model().summarizer
     assert (tuned.decoding, tuned.guidance) == (shipped.decoding, shipped.guidance)

@@ -93,7 +93,7 @@ def test_an_overlong_article_is_cut_and_that_is_said(monkeypatch, capsys, caplog
 
 @pytest.mark.trains
 def test_the_news_preset_writes_only_the_articles_words(corpus, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("lessons_lib.guided.training.EPOCHS", 1)
+    monkeypatch.setattr("lessons_lib.guided.selector.EPOCHS", 1)
     monkeypatch.setattr("lessons_lib.runs.report.result_files", lambda *_, **__: {})
     options = ["--preset", "news", "--epochs", "1", "--out", str(tmp_path)]
     assert main(["train", "--data", str(corpus), *options]) == 0

@@ -13,7 +13,7 @@ from lessons_lib.evaluation.scores import compare
 from lessons_lib.guided import fit_selector
 from lessons_lib.guided.features import N_FEATURES, N_VALUES, word_features
 from lessons_lib.guided.phrases import cut_points, join_phrases
-from lessons_lib.guided.training import copied_runs
+from lessons_lib.guided.selector import copied_runs
 from lessons_lib.paths import DATA, SHIPPED_MODEL
 from lessons_lib.runs.saved import load_model
 from lessons_lib.text import Vocabulary, split_words
@@ -112,7 +112,7 @@ def test_copied_runs_are_found_in_any_order():
 
 @pytest.mark.trains
 def test_the_selector_learns_which_clause_makes_the_headline(news, monkeypatch):
-    monkeypatch.setattr("lessons_lib.guided.training.EPOCHS", 1)
+    monkeypatch.setattr("lessons_lib.guided.selector.EPOCHS", 1)
     clauses = [re.split("[，。]", example.article)[0][:8] for example in news]
     examples = [Example(f"{a}，{b}", b) for a, b in pairwise(clauses)]
     vocabulary = Vocabulary.build(clauses)
