@@ -1,0 +1,94 @@
+"""A working copy records what it was made from, so that an upgrade can tell who changed what."""
+
+import re
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+from nbformat import NotebookNode
+
+from lessons_lib.course.editions import (
+    edition_folder,
+    fingerprint,
+    language_of,
+    lesson_files,
+    read_lesson,
+    read_metadata,
+    student_edition,
+)
+from lessons_lib.course.invocation import command
+from lessons_lib.errors import InputError
+
+VERSION_KEY = "lesson_version"  # in a copy's metadata: a hash of the lesson that it was made from
+CELLS_KEY = "lesson_cells"  # and "id:whole:body" for each cell, in order, as it was handed out
+_IMPORT = re.compile(r"^(?:from \S+ import \([^)]*\)|from \S+ import |import ).*", re.MULTILINE)
+
+
+class Mark(NamedTuple):
+    """Two hashes of a cell. Blank lines count in neither."""
+
+    whole: str
+    body: str  # without the imports
+
+
+def mark(*pieces: NotebookNode) -> Mark:
+    """The mark of a cell, or of the cell that was split into these pieces."""
+    kinds = sorted({piece.cell_type for piece in pieces})
+    pictures = [name for piece in pieces for name in piece.get("attachments", {})]
+
+    def digest(text: str) -> str:
+        lines = [line.rstrip() for line in text.splitlines() if line.strip()]
+        return fingerprint([kinds, pictures, lines])[:8]
+
+    source = "\n".join(piece.source for piece in pieces)
+    return Mark(digest(source), digest(_IMPORT.sub("", source) if kinds == ["code"] else source))
+
+
+def make_copy(path: Path, *, solutions: bool) -> NotebookNode:
+    """The course's lesson at `path`, as it is handed out."""
+    try:
+        lesson = read_lesson(path)
+        lesson.metadata[VERSION_KEY] = fingerprint([(c.id, c.source) for c in lesson.cells])
+        lesson = lesson if solutions else student_edition(lesson)
+    except ValueError as error:
+        raise InputError(f"The course's own {path} needs fixing. {error}") from None
+    lesson.metadata[CELLS_KEY] = " ".join(":".join([c.id, *mark(c)]) for c in lesson.cells)
+    return lesson
+
+
+def is_worked(path: Path) -> bool:
+    """Whether the copy was handed out with its solutions."""
+    metadata = read_metadata(path)
+    return VERSION_KEY in metadata and metadata.get("edition") != "student"
+
+
+def origin_of(copy: NotebookNode) -> dict[str, Mark]:
+    """The marks of the cells that a copy began with, by id. Empty if they are unknown."""
+    record = copy.metadata.get(CELLS_KEY)
+    if record is None:
+        text = (files("lessons_lib.course") / "first_release.toml").read_text(encoding="utf-8")
+        entry = tomllib.loads(text).get(str(copy.metadata.get(VERSION_KEY)), {})
+        solutions = "" if copy.metadata.get("edition") == "student" else entry.get("solutions", "")
+        record = f"{entry.get('cells', '')} {solutions}"
+    cells = re.findall(r"([\w-]+):(\w+)(?::(\w+))?", str(record))
+    return {cell_id: Mark(whole, body or whole) for cell_id, whole, body in cells}
+
+
+def refuse_old_copy(folder: Path, course: Path) -> None:
+    """An old lesson may import what the library no longer has, so its failures would mislead."""
+    old = [path.name[:2] for path in lesson_files(course) if _is_old(folder / path.name, course)]
+    if old:
+        raise InputError(
+            f"{folder} needs an upgrade: the course has a newer version of lesson "
+            f"{', '.join(old)}. This keeps a backup, and carries your work over:\n"
+            f"  {command('start', folder, '--upgrade')}"
+        )
+
+
+def _is_old(copy: Path, course: Path) -> bool:
+    lesson = edition_folder(language_of(copy) or "en", course) / copy.name
+    version = read_metadata(copy).get(VERSION_KEY)
+    if version is None or not lesson.exists():
+        return False
+    return version != make_copy(lesson, solutions=True).metadata[VERSION_KEY]
