@@ -14,6 +14,9 @@ def add_commands(commands: Commands) -> None:
     start.add_argument(
         "--lang", choices=LANGUAGES, help="zh: 中文版 (default: the folder's language, or en)"
     )
+    start.add_argument(
+        "--upgrade", action="store_true", help="bring in new lessons, and carry your work over"
+    )
     start.set_defaults(run=_start)
 
     progress = commands.add_parser("progress", help="show which exercises your notebooks pass")
@@ -45,7 +48,11 @@ def _start(args: argparse.Namespace) -> int:
     from lessons_lib.course.start import start_course
 
     return start_course(
-        args.folder, solutions=args.solutions, open_lab=not args.no_open, lang=args.lang
+        args.folder,
+        solutions=args.solutions,
+        open_lab=not args.no_open,
+        lang=args.lang,
+        upgrade=args.upgrade,
     )
 
 

@@ -11,6 +11,7 @@ from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
 
+from lessons_lib.course.copies import refuse_old_copy
 from lessons_lib.course.editions import (
     Exercise,
     edition_folder,
@@ -47,6 +48,7 @@ def show_progress(folder: Path, *, course: Path = NOTEBOOKS) -> int:
             f"There are no lessons in {folder}. Name the folder that holds your notebooks, "
             "or make one with `lessons start`."
         )
+    refuse_old_copy(folder, course)
     statuses = []
     for lesson in lessons:
         edition = edition_folder(language_of(folder / lesson.name) or "en", course)

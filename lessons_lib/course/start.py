@@ -7,20 +7,19 @@ from urllib.parse import quote
 
 from nbformat import NotebookNode
 
+from lessons_lib.course.copies import is_worked, make_copy, refuse_old_copy
 from lessons_lib.course.editions import (
     edition_folder,
-    fingerprint,
     language_of,
     lesson_bytes,
     lesson_files,
-    read_lesson,
     read_metadata,
-    student_edition,
 )
+from lessons_lib.course.invocation import command
+from lessons_lib.course.upgrade import upgrade_folder
 from lessons_lib.errors import InputError
 from lessons_lib.paths import NOTEBOOKS
 
-VERSION_KEY = "lesson_version"  # in a copy's metadata: a hash of the cells that it was made from
 _NAMES = {"en": "English", "zh": "Chinese"}
 
 
@@ -30,11 +29,13 @@ def start_course(
     solutions: bool,
     open_lab: bool,
     lang: str | None = None,
+    upgrade: bool = False,
     course: Path = NOTEBOOKS,
 ) -> int:
     """Add the lessons that the folder lacks, say what was done, and open JupyterLab if asked.
 
-    Without `lang`, a folder keeps its language, and a new one is English.
+    Without `lang`, a folder keeps its language, and a new one is English. An old copy is refused,
+    unless `upgrade` is set.
     """
     copies = [folder / lesson.name for lesson in lesson_files(course)]
     edition = edition_folder(_language_for(copies, lang), course)
@@ -44,9 +45,14 @@ def start_course(
     if solutions and any(read_metadata(path).get("edition") == "student" for path in copies):
         raise InputError(
             f"{folder} holds the student edition, and your work is never overwritten. "
-            "Give the solutions their own folder: lessons start NEW_FOLDER --solutions"
+            f"Give the solutions their own folder: {command('start', 'solutions', '--solutions')}"
         )
-    fresh = {folder / lesson.name: _copy(lesson, solutions=solutions) for lesson in lessons}
+    if upgrade:
+        upgrade_folder(folder, course)
+        solutions |= all(is_worked(path) for path in copies if path.exists())
+    else:
+        refuse_old_copy(folder, course)
+    fresh = {folder / lesson.name: make_copy(lesson, solutions=solutions) for lesson in lessons}
     try:
         folder.mkdir(parents=True, exist_ok=True)
         added = [path for path, lesson in fresh.items() if _create(path, lesson)]
@@ -57,7 +63,10 @@ def start_course(
         ) from None
 
     print(f"Your lessons are in {folder.resolve()}")
-    _report(fresh, added)
+    for path in added if upgrade else fresh:
+        print(f"  {'added' if path in added else 'kept '} {path.name}")
+    if len(added) < len(fresh) and not upgrade:
+        print("Kept files are unchanged. For a fresh copy of one, rename it and start again.")
     if open_lab:
         run_jupyterlab(folder, first_lesson=lessons[0].name)
     return 0
@@ -93,34 +102,9 @@ def _language_for(copies: list[Path], asked: str | None) -> str:
         raise InputError(
             f"{copies[0].parent} holds the {_NAMES[held]} edition, and your work is never "
             f"overwritten. Give the {_NAMES[asked]} one its own folder: "
-            f"lessons start NEW_FOLDER --lang {asked}"
+            f"{command('start', f'my-course-{asked}', '--lang', asked)}"
         )
     return asked or held or "en"
-
-
-def _copy(path: Path, *, solutions: bool) -> NotebookNode:
-    try:
-        lesson = read_lesson(path)
-        lesson.metadata[VERSION_KEY] = fingerprint([(c.id, c.source) for c in lesson.cells])
-        return lesson if solutions else student_edition(lesson)
-    except ValueError as error:
-        raise InputError(f"The course's own {path} needs mending. {error}") from None
-
-
-def _report(fresh: dict[Path, NotebookNode], added: list[Path]) -> None:
-    outdated = [
-        path
-        for path, lesson in fresh.items()
-        if read_metadata(path).get(VERSION_KEY) not in (None, lesson.metadata[VERSION_KEY])
-    ]
-    for path in fresh:
-        note = "  (the course has a newer version)" * (path in outdated)
-        print(f"  added {path.name}" if path in added else f"  kept  {path.name}{note}")
-    if outdated:
-        print("Kept files are unchanged. To get a newer version, rename your copy and start again;")
-        print("then move your answers across.")
-    elif len(added) < len(fresh):
-        print("Kept files are unchanged. For a fresh copy of one, rename it and start again.")
 
 
 def _create(path: Path, lesson: NotebookNode) -> bool:

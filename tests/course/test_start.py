@@ -12,6 +12,7 @@ import nbformat
 import pytest
 
 from lessons_lib.course.editions import read_lesson
+from lessons_lib.course.progress import show_progress
 from lessons_lib.course.start import start_course
 from lessons_lib.errors import InputError
 from tests.course.tiny_course import tiny_lesson, write_course
@@ -55,29 +56,27 @@ def test_adds_what_is_missing_and_keeps_the_rest(course, folder, capsys):
 
 
 @pytest.mark.parametrize("solutions", [False, True])
-def test_after_an_upgrade_only_changed_lessons_are_called_newer(course, folder, capsys, solutions):
+def test_only_a_change_of_the_courses_cells_calls_for_an_upgrade(course, folder, solutions):
     def start():
         start_course(folder, solutions=solutions, open_lab=False, course=course)
-        return capsys.readouterr().out
 
     start()
     for path in folder.iterdir():
         path.write_bytes(path.read_bytes().replace(b"class Check", b"class Mine"))
     edited = contents(folder)
-    assert "newer" not in start()
-
     rerun = read_lesson(course / "00_first.ipynb")
     rerun.cells[0].execution_count = 7
     nbformat.write(rerun, course / "00_first.ipynb")
-    nbformat.write(tiny_lesson(1, exercises=3), course / "01_second.ipynb")
-    nbformat.write(tiny_lesson(2), course / "02_third.ipynb")
-    printed = start()
-    assert re.findall(r"(\S+) +\(the course has a newer", printed) == ["01_second.ipynb"]
-    assert "added 02_third.ipynb" in printed and "rename your copy" in printed
-    assert edited.items() <= contents(folder).items()
+    start()
 
-    (folder / "01_second.ipynb").rename(folder / "old.ipynb")
-    assert "newer" not in start()
+    nbformat.write(tiny_lesson(1, exercises=3), course / "01_second.ipynb")
+    for attempt in (start, lambda: show_progress(folder, course=course)):
+        with pytest.raises(InputError, match=r"(?s)newer version of lesson 01\..* --upgrade"):
+            attempt()
+    assert contents(folder) == edited
+
+    (folder / "01_second.ipynb").rename(folder / "01_old.ipynb")
+    start()
 
 
 def test_solutions_are_not_mixed_into_a_students_folder(course, folder):
