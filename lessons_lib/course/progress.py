@@ -20,6 +20,7 @@ from lessons_lib.course.editions import (
     lesson_files,
     read_lesson,
 )
+from lessons_lib.course.invocation import command
 from lessons_lib.course.kernel import own_client
 from lessons_lib.errors import InputError
 from lessons_lib.paths import NOTEBOOKS
@@ -46,7 +47,7 @@ def show_progress(folder: Path, *, course: Path = NOTEBOOKS) -> int:
     if not any((folder / lesson.name).exists() for lesson in lessons):
         raise InputError(
             f"There are no lessons in {folder}. Name the folder that holds your notebooks, "
-            "or make one with `lessons start`."
+            f"or make one: {command('start', folder)}"
         )
     refuse_old_copy(folder, course)
     statuses = []

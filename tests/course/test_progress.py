@@ -101,5 +101,5 @@ def test_a_missing_or_damaged_notebook(tmp_path, content):
 
 
 def test_a_folder_without_lessons_is_refused(tmp_path):
-    with pytest.raises(InputError, match="lessons start"):
+    with pytest.raises(InputError, match=r"make one: .* start .*nowhere"):
         show_progress(tmp_path / "nowhere", course=write_course(tmp_path / "course"))

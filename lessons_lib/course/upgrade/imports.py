@@ -74,8 +74,8 @@ class ImportFixer:
             return self._module(module, alias.asname) or same
         chains = [chain for chain in re.findall(_DOTTED, self._code) if chain.startswith(module)]
         needed = [self._dotted(chain)[0] for chain in chains if self._is_moved(chain)]
-        kept = module if module in self.library.names else self.library.stand_in(module, set())
-        return [f"import {name}" for name in dict.fromkeys([kept, *needed])]
+        kept = [module] if module in self.library.names else []
+        return [f"import {name}" for name in dict.fromkeys(kept + needed)] or ["import lessons_lib"]
 
     def _star(self, module: str) -> list[str]:
         """What a star once gave is unknown, so import the names that nothing else defines."""
@@ -99,6 +99,8 @@ class ImportFixer:
                 self._notes.append(f"Change {local}.{name}: import {name} from {home}.")
         if new == module:
             return []
+        if not used:
+            self._notes.append(f"{local} is now {new}, which is a guess. It was {module}.")
         package, _, last = new.rpartition(".")
         return [_line(package, last, None if last == local else local)]
 

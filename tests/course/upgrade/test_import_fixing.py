@@ -38,12 +38,11 @@ MOVES = {
     ),
     "from L.model import layers\nlayers.Layer()": "from L import model as layers\nlayers.Layer()",
     "import L.model.masks as m\nm.causal_mask": "from L import model as m\nm.causal_mask",
-    "from L.training import team": "from L.runs import team",
     "from L.model import attention\nattention.causal_mask": (
         "from L import model as attention\nattention.causal_mask"
     ),
     "import os, L.training.team\nL.training.team.Team.size": (
-        "import os\nimport L.runs.team\nimport L.runs\nL.runs.Team.size"
+        "import os\nimport L.runs\nL.runs.Team.size"
     ),
     "import L.model.attention\nL.model.attention.causal_mask": (
         "import L.model.attention\nimport L.model\nL.model.causal_mask"
@@ -53,6 +52,7 @@ MOVES = {
     ),
 }
 NOTED = {
+    "from L.training import team": ("from L.runs import team", "a guess"),
     "from L.model.old import fused, Layer": (
         "# No longer in the library: from L.model.old import fused\nfrom L.model import Layer",
         "model.old.fused no longer exists",
