@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lessons_lib.commands.options import Commands
+from lessons_lib.errors import InputError
 
 if TYPE_CHECKING:
     from lessons_lib.data import Example, Splits
     from lessons_lib.data.readers.columns import Columns
 
 PATH_HELP = "a corpus: a file, a folder, or two parallel files"
+SPLITS = ("train", "validation", "test")
 
 
 def add_data_options(parser: argparse.ArgumentParser, *, required: bool) -> None:
@@ -21,10 +23,26 @@ def add_data_options(parser: argparse.ArgumentParser, *, required: bool) -> None
     _add_column_options(parser)
 
 
-def splits_from(args: argparse.Namespace, seed: int) -> "Splits":
-    from lessons_lib.data.corpus import load_splits
+def add_split_options(parser: argparse.ArgumentParser) -> None:
+    for split in SPLITS:
+        default = "in place of --data" if split == "train" else "default: drawn from --train"
+        parser.add_argument(
+            f"--{split}", type=Path, nargs="+", metavar="PATH", help=f"the {split} set ({default})"
+        )
 
-    return load_splits(*args.data, seed=seed, columns=_columns(args))
+
+def splits_from(args: argparse.Namespace, format_1_seed: int | None = None) -> "Splits":
+    from lessons_lib.data.corpus import load_named_splits, load_splits
+
+    named = {split: paths for split in SPLITS if (paths := getattr(args, split))}
+    if named and (args.data or not args.train):
+        raise InputError(
+            "Give either --data, or --train with --validation and --test if you have them."
+        )
+    if named:
+        return load_named_splits(named, columns=_columns(args))
+    seed, format_1 = format_1_seed or 0, format_1_seed is not None
+    return load_splits(*args.data, seed=seed, columns=_columns(args), format_1=format_1)
 
 
 def test_set_from(args: argparse.Namespace) -> "tuple[list[Example], list[Example] | None]":

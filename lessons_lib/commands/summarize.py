@@ -1,6 +1,7 @@
 """`lessons summarize`."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Iterator
@@ -43,4 +44,5 @@ def _input_articles() -> Iterator[list[str]]:
         logger.info("Type an article and press Enter. Ctrl-C ends.")
         yield from ([line] for line in sys.stdin)
     elif data := sys.stdin.buffer.read():
-        yield decode(data, name="The input").removesuffix("\n").split("\n")
+        lines = io.StringIO(decode(data, name="The input"), newline=None)  # any line endings
+        yield [line.removesuffix("\n") for line in lines]

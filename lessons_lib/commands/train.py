@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from lessons_lib.commands.data import add_data_options, splits_from
+from lessons_lib.commands.data import SPLITS, add_data_options, add_split_options, splits_from
 from lessons_lib.commands.options import Commands, add_build, add_device
 from lessons_lib.errors import InputError
 from lessons_lib.paths import SHIPPED_MODEL
@@ -17,6 +17,7 @@ def add_commands(commands: Commands) -> None:
     parser = commands.add_parser("train", help="train a model, score it and write a report")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to write")
     add_data_options(parser, required=False)
+    add_split_options(parser)
     parser.add_argument("--preset", default="default", metavar="NAME", help=PRESET_NAMES)
     parser.add_argument(
         "--set",
@@ -46,9 +47,10 @@ def _train(args: argparse.Namespace) -> None:
     from lessons_lib.evaluation import score_table
     from lessons_lib.runs import find_build, run
 
+    has_corpus = any(getattr(args, name) for name in ("data", *SPLITS))
     results = run(
         args.out,
-        partial(splits_from, args) if args.data else None,
+        partial(splits_from, args) if has_corpus else None,
         preset=args.preset,
         settings=settings,
         build=find_build(args.build) if args.build else None,

@@ -3,7 +3,8 @@
 import json
 import logging
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -19,11 +20,18 @@ from lessons_lib.data.readers.documents import (
     read_story,
     read_titled,
 )
+from lessons_lib.data.readers.headers import role_of
 from lessons_lib.data.readers.json_records import JSON_START, read_json
 from lessons_lib.data.readers.lcsts import LCSTS_START, read_lcsts
-from lessons_lib.data.readers.names import TABLE_SUFFIXES, is_clutter, is_data_file, split_of
+from lessons_lib.data.readers.names import (
+    DOCUMENT_SUFFIXES,
+    TABLE_SUFFIXES,
+    is_clutter,
+    is_data_file,
+    split_of,
+)
 from lessons_lib.data.readers.parallel import find_twin, read_parallel, side_of
-from lessons_lib.data.readers.tally import Tally
+from lessons_lib.data.readers.tally import Tally, warn_unread
 from lessons_lib.data.readers.text import check_size, read_lines, recognize
 from lessons_lib.data.readers.workbooks import is_workbook, read_workbook
 from lessons_lib.errors import InputError
@@ -46,23 +54,31 @@ def read_examples(
     path: Path, twin: Path | None = None, *, columns: Columns = AUTOMATIC
 ) -> list[Example]:
     """Read one file, two parallel files, or a folder with one article in each file."""
-    tally = Tally(f"{path} and {twin}" if twin else path)
+    return read_corpus([path, twin] if twin else [path], columns=columns).examples
+
+
+def read_corpus(paths: Sequence[Path], *, columns: Columns, split: str | None = None) -> Tally:
+    """`split` is what the examples are for, where more than the name says so."""
+    if len(paths) > 2:
+        raise InputError(f"Give one or two paths, not {len(paths)}. For more, name their folder.")
+    path, tally = paths[0], Tally(" and ".join(map(str, paths)))
     try:
-        for given in (path, twin):
-            if given and given.is_fifo():  # the readers open a file several times
+        for given in paths:
+            if given.is_fifo():  # the readers open a file several times
                 raise InputError(f"{given} is a pipe. Save its content as a file, and name that.")
-        if twin:
-            _read_pair(path, twin, tally)
+        if len(paths) == 2:
+            _read_pair(path, paths[1], tally)
         elif path.is_dir():
-            _read_folder(path, tally, columns)
+            _read_folder(path, tally, columns, split)
         else:
-            _read_file(path, tally, columns)
+            _read_file(path, tally, columns, split)
     except OSError as error:
         name = error.filename or path
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
     except UnicodeError as error:
         raise InputError(f"{tally.name} is cut short or damaged. Copy it again.") from error
-    return tally.finish()
+    tally.finish()
+    return tally
 
 
 def write_rows(path: Path, rows: Iterable[Mapping[str, str]]) -> None:
@@ -86,7 +102,26 @@ def without_twins(paths: Iterable[Path]) -> list[Path]:
     ]
 
 
-def _read_file(path: Path, tally: Tally, columns: Columns) -> None:
+def with_twins(paths: Iterable[Path]) -> set[Path]:
+    """Every file that is opened to read `paths`."""
+    opened = set(paths)
+    parallel = (path for path in opened if path.suffix.lower() not in TABLE_SUFFIXES)
+    return opened | {twin for path in parallel if (twin := find_twin(path))}
+
+
+def holds_pairs(path: Path) -> bool:
+    """Whether a data file is a corpus of its own, and not a single article or a note."""
+    if path.suffix.lower() in TABLE_SUFFIXES or find_twin(path):
+        return True
+    try:
+        head = _head(path)
+    except (InputError, UnicodeError):
+        return False
+    separator = find_separator(head, AUTOMATIC)
+    return _is_corpus(head) or bool(separator and separator in head[0] and not looks_titled(head))
+
+
+def _read_file(path: Path, tally: Tally, columns: Columns, split: str | None) -> None:
     if is_workbook(path):
         return read_workbook(path, tally, wanted=columns)
     head, suffix = _head(path), path.suffix.lower()
@@ -94,7 +129,7 @@ def _read_file(path: Path, tally: Tally, columns: Columns) -> None:
     if JSON_START.match(start) or suffix in (".json", ".jsonl"):
         return read_json(path, tally, wanted=columns)
     if LCSTS_START.match(start):
-        return read_lcsts(path, tally, is_test=split_of(path) == "test")
+        return read_lcsts(path, tally, is_test=(split or split_of(path.name)) == "test")
     if suffix == ".story" or (suffix not in TABLE_SUFFIXES and HIGHLIGHT.search(start)):
         return read_story(read_lines(path), tally, place=path.name)
     if suffix not in TABLE_SUFFIXES and (twin := find_twin(path)):
@@ -141,29 +176,34 @@ def _read_pair(first: Path, second: Path, tally: Tally) -> None:
         ):
             raise InputError(
                 f"{path} is not plain lines of text. Two paths must be parallel files, such as "
-                "x.src and x.tgt, or two splits, such as train.csv and test.csv."
+                "x.src and x.tgt, or two splits, such as train.csv and test.csv. For splits with "
+                "other names, `lessons train` takes --train, --validation and --test."
             )
     read_parallel(first, second, tally)
 
 
 def _is_corpus(lines: list[str]) -> bool:
-    """Whether a text file is JSON, LCSTS or a table with tabs, and so holds pairs of its own."""
+    """Whether a text file is JSON, LCSTS or a table with tabs or a header, and so holds pairs."""
     start = "".join(line[:1000] for line in lines[:10])
-    is_table = bool(lines) and all("\t" in line.strip() for line in lines[:10] if line.strip())
+    is_table = all("\t" in line.strip() for line in lines[:10] if line.strip()) or (
+        sum(bool(role_of(name.strip())) for name in re.split("[,;]", lines[0], maxsplit=30)) > 1
+    )
     return bool(JSON_START.match(start) or LCSTS_START.match(start) or (is_table and start.strip()))
 
 
-def _read_folder(folder: Path, tally: Tally, columns: Columns) -> None:
+def _read_folder(folder: Path, tally: Tally, columns: Columns, split: str | None) -> None:
     files = _files_in(folder)
     corpora = without_twins(filter(is_data_file, files)) if len(files) < 100 else files
     if len(corpora) == 1 and corpora[0].parent == folder:
         tally.name = corpora[0]
-        return _read_file(corpora[0], tally, columns)
-    if not any(path.suffix.lower() in (".txt", ".story") for path in files):
+        warn_unread(sorted(set(files) - with_twins(corpora)), "its name is not that of a corpus")
+        return _read_file(corpora[0], tally, columns, split)
+    if not any(path.suffix.lower() in DOCUMENT_SUFFIXES for path in files):
         found = ", ".join(path.name for path in files[:5]) or "nothing"
         raise InputError(
             f"{folder} holds {found}. Name one file, or a folder with train and test files, or "
-            "a folder with one article in each .txt or .story file."
+            "a folder with one article in each .txt or .story file. For splits with other names, "
+            "`lessons train` takes --train, --validation and --test."
         )
     for path in tqdm(files, desc="Reading", unit=" files", delay=2, disable=None):
         place = str(path.relative_to(folder))
@@ -187,11 +227,21 @@ def _read_document(path: Path, tally: Tally, *, place: str) -> None:
 def _files_in(folder: Path) -> list[Path]:
     """Every file below `folder`, in the same order on every system, with 2.txt before 10.txt."""
     files: list[Path] = []
-    for parent, folders, names in os.walk(folder):
+    clutter: list[Path] = []
+    links: list[Path] = []
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        clutter += (Path(parent, name) for name in sorted(folders + names) if is_clutter(name))
         folders[:] = sorted(name for name in folders if not is_clutter(name))
+        links += (path for name in folders if (path := Path(parent, name)).is_symlink())
         names.sort(key=lambda name: (len(name), name))
         files += (Path(parent, name) for name in names if not is_clutter(name))
         if len(files) > MAX_FILES:
             raise InputError(f"{folder} is over the limit of {MAX_FILES:,} files. Use part of it.")
     check_size(sum(path.stat().st_size for path in files), folder)
+    warn_unread(clutter, "it is hidden or a note, by its name")
+    warn_unread(links, "it is a link to a folder")
     return files

@@ -17,10 +17,10 @@ from tempfile import TemporaryDirectory
 from tqdm import tqdm
 
 from lessons_lib.data.cleaning import UnusableError, clean_release, letters
-from lessons_lib.data.corpus import SPLIT_FILES
 from lessons_lib.data.download import download
 from lessons_lib.data.examples import Example
 from lessons_lib.data.files import write_rows
+from lessons_lib.data.sources import SPLIT_FILES
 from lessons_lib.errors import InputError
 
 COMMIT = "b98fae157d895512abdea52368c1e002e22fa75b"

@@ -15,7 +15,7 @@ from torch import Tensor
 from lessons_lib.errors import InputError
 from lessons_lib.runs.folder import CHECKPOINT, write_files
 from lessons_lib.runs.proof import Proof, disproof, make_proof
-from lessons_lib.runs.recipe import Recipe
+from lessons_lib.runs.recipe import SPLITS_SEED, Recipe
 from lessons_lib.runs.saved import separate
 from lessons_lib.training import History, Trainer
 from lessons_lib.training.state import Epoch, State
@@ -77,7 +77,8 @@ def load_checkpoint(folder: Path) -> Checkpoint:
             # A clone lets go of the file.
             tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
         if (version := header["format_version"]) == 1:
-            header |= {"recipe": _ALWAYS_IN_1 | header["recipe"], "proof": None}
+            recipe = _ALWAYS_IN_1 | header["recipe"] | {SPLITS_SEED: header["recipe"]["the seed"]}
+            header |= {"recipe": recipe, "proof": None}
         elif version == FORMAT_VERSION and header.pop("sha256") != _checksum(header, tensors):
             raise ValueError("its content is not what was written")
         if version in (1, FORMAT_VERSION):

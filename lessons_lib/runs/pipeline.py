@@ -19,7 +19,7 @@ from lessons_lib.runs.checkpoint import START_AGAIN, load_checkpoint, restore, s
 from lessons_lib.runs.distributed import TeamTrainer
 from lessons_lib.runs.folder import CHECKPOINT, RESULT_FILES, reserve, write_files
 from lessons_lib.runs.plan import Plan, make_plan
-from lessons_lib.runs.recipe import Recipe, describe, fingerprint, require_same
+from lessons_lib.runs.recipe import SPLITS_SEED, Recipe, describe, fingerprint, require_same
 from lessons_lib.runs.resumable import fit_and_save
 from lessons_lib.runs.saved import SavedModel, save_model
 from lessons_lib.runs.team import Team, join_team, own_device
@@ -28,10 +28,12 @@ from lessons_lib.training import History, Trainer
 
 logger = logging.getLogger(__name__)
 
+Data = Splits | Callable[[int | None], Splits] | None
+
 
 def run(
     out: Path | str,
-    data: Splits | Callable[[int], Splits] | None = None,
+    data: Data = None,
     *,
     preset: str = "default",
     settings: Mapping[str, Any] | None = None,
@@ -43,7 +45,8 @@ def run(
 ) -> dict[str, Comparison]:
     """What `lessons train` does. Returns each test set's scores; under torchrun, to the leader.
 
-    `data` is the splits, or a function from the seed to them. Without it, it is template data.
+    `data` is the splits, or a function that loads them. Without it, it is template data.
+    The function is passed None, or the seed that drew the splits of a run begun in format 1.
     """
     out, settings = Path(out), settings or {}
     plan = make_plan(preset, settings, build=build, init=init, corpus=data is not None)
@@ -52,9 +55,7 @@ def run(
             logging.getLogger("lessons_lib").setLevel(logging.ERROR)  # the leader speaks for all
         reservation = reserve(out, overwrite=overwrite, resume=resume)
         team.from_leader(lambda: held.enter_context(reservation))
-        data = data or plan.preset.template_data
-        splits = data if isinstance(data, Splits) else data(plan.preset.training.seed)
-        summarizer, history = _train(splits, plan, out=out, team=team, resume=resume)
+        splits, summarizer, history = _train(data, plan, out=out, team=team, resume=resume)
         team.leave()
         if not team.leads:
             return {}
@@ -74,12 +75,17 @@ def run(
 
 
 def _train(
-    splits: Splits, plan: Plan, *, out: Path, team: Team, resume: bool
-) -> tuple[Summarizer, History]:
+    data: Data, plan: Plan, *, out: Path, team: Team, resume: bool
+) -> tuple[Splits, Summarizer, History]:
     # The leader reads the checkpoint for all, so that machines need no shared folder.
     checkpoint = team.from_leader(partial(load_checkpoint, out)) if resume else None
     started = checkpoint.recipe if checkpoint else None
+    old_seed = started.get(SPLITS_SEED) if started else None
+    data = data or plan.preset.template_data(old_seed or 0)
+    splits = data if isinstance(data, Splits) else data(old_seed)
     preset, recipe = plan.preset, describe(splits, plan)
+    if old_seed is not None:
+        recipe[SPLITS_SEED] = old_seed  # for the next --resume
     _check(recipe, started, team)  # before any time is spent on the data
     known = plan.start.vocabulary if plan.start else None
     _, copy = measure_output(plan.new_model(preset.vocab_size))
@@ -118,7 +124,8 @@ def _train(
     del checkpoint  # four times the size of the model
     sizes = len(vocabulary), n_source, n_target - 1
     save = partial(save_checkpoint, out, recipe, trainer, state, sizes)
-    return summarizer, fit_and_save(trainer, train, validation, state=state, save=save, team=team)
+    history = fit_and_save(trainer, train, validation, state=state, save=save, team=team)
+    return splits, summarizer, history
 
 
 def _check(recipe: Recipe, started: Recipe | None, team: Team) -> None:

@@ -14,6 +14,8 @@ from lessons_lib.runs.saved import separate
 from lessons_lib.runs.settings import SIZES
 
 Recipe = dict[str, Any]  # by the name that a message gives to each part
+# Only in a run begun in checkpoint format 1, whose seed also drew its splits.
+SPLITS_SEED = "the seed of the splits"
 
 
 def describe(splits: Splits, plan: Plan) -> Recipe:

@@ -147,3 +147,12 @@ def test_a_pipe_is_refused_since_it_can_be_read_only_once(tmp_path):
     os.mkfifo(tmp_path / "news.jsonl")
     with pytest.raises(InputError, match="is a pipe"):
         read_examples(tmp_path / "news.jsonl")
+
+
+@pytest.mark.parametrize(
+    "article",
+    ["Müller won the race.", "The city’s cafés are open.", "El niño llegó el miércoles a España."],
+)
+def test_windows_1252_is_not_taken_for_gbk(read, article):
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        read(json.dumps({"article": article, "summary": "News"}, ensure_ascii=False), "cp1252")

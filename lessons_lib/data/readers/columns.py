@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import mean
 
 from lessons_lib.data.readers.headers import plain, role_of
+from lessons_lib.data.readers.tally import looks_swapped
 from lessons_lib.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -83,6 +84,12 @@ def choose_columns(
             free = [column for column in free if column not in (article, summary)]
             article, summary = _by_length(free, article, summary)
             logger.info(f"{where}: the article is column {article}, the summary column {summary}.")
+        is_chosen = wanted.article and wanted.summary
+        if not is_chosen and looks_swapped(article=article.length, summary=summary.length):
+            raise InputError(
+                f"the summaries in column {summary} are far longer than the articles in column "
+                f"{article}, so the two names look swapped"
+            )
     except InputError as error:
         raise InputError(
             f"{where}: {error}. The columns are {', '.join(map(str, columns[:30]))}. Choose with "

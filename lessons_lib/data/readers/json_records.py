@@ -1,16 +1,20 @@
 """JSON lines, and JSON arrays of objects."""
 
 import json
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from lessons_lib.data.readers.columns import SAMPLE_ROWS, Columns, choose_columns
 from lessons_lib.data.readers.headers import plain, role_of
-from lessons_lib.data.readers.tally import Tally
+from lessons_lib.data.readers.tally import Tally, listed
 from lessons_lib.data.readers.text import read_lines
+
+logger = logging.getLogger(__name__)
 
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')  # a title may open with "[" too
 HINT = 'Each row must be one JSON object, such as {"article": "...", "summary": "..."}.'
@@ -24,12 +28,20 @@ _key = lru_cache(maxsize=1000)(plain)
 def read_json(path: Path, tally: Tally, *, wanted: Columns) -> None:
     records = _records(_values(path, tally), tally)
     sample = list(islice(records, SAMPLE_ROWS))
+    if len(sample) == 1:
+        records = _unfolded(*sample[0], tally)
+        sample = list(islice(records, SAMPLE_ROWS))
     if not sample:
         return
     names = {_key(name): name for _, record in sample for name in record}
     rows = [[_text(_fields(record).get(key)) or "" for key in names] for _, record in sample]
     chosen = choose_columns(list(names.values()), rows, wanted=wanted, where=path)
     article, summary, category = (None if i is None else list(names)[i] for i in chosen)
+    if all(_is_batch(_fields(record), article, summary) for _, record in sample):
+        logger.warning(
+            f"{path}: each row has as many articles as summaries, in two lists. They were joined "
+            f"as the sentences of one pair. If they are separate pairs, write one a row. {HINT}"
+        )
     for place, record in chain(sample, records):
         fields, texts = _fields(record), []
         for key in (article, summary, category):
@@ -41,6 +53,41 @@ def read_json(path: Path, tally: Tally, *, wanted: Columns) -> None:
                 raise tally.broken(place, f'"{key}" is not text. Make it one string.')
             texts.append(text)
         tally.add(place, article=texts[0], summary=texts[1], category=texts[2])
+
+
+def _unfolded(place: str, record: dict[str, object], tally: Tally) -> Iterator[Record]:
+    """The rows of a file that is one object: of columns, of rows by their ids, or a single row."""
+    nested: dict[str, dict[Any, Any]] = {
+        name: dict(enumerate(value, start=1)) if isinstance(value, list) else value
+        for name, value in record.items()
+        if isinstance(value, list | dict)
+    }
+    is_row = any(_is_text_key(name) and name not in nested for name in record)
+    if is_row or not nested:
+        yield place, record
+    elif all(isinstance(row, dict) and any(map(_is_text_key, row)) for row in record.values()):
+        if len(nested) == 1:  # as in {"data": {"title": [...], "text": [...]}}
+            yield from _unfolded(place, next(iter(nested.values())), tally)
+        else:
+            yield from ((f"item {key}", row) for key, row in nested.items())
+    else:
+        first, *others = nested.values()
+        if any(column.keys() != first.keys() for column in others) or any(
+            isinstance(cell, dict) for cell in first.values()
+        ):
+            sizes = listed([f'"{name}" has {len(column)}' for name, column in nested.items()])
+            raise tally.broken(
+                place,
+                f"the lists are not the columns of one table ({sizes}). Give columns one text "
+                "for each row, and save each split as a file of its own.",
+            )
+        for key in first:
+            yield f"item {key}", {name: column[key] for name, column in nested.items()}
+
+
+def _is_batch(fields: dict[str, object], *keys: str | None) -> bool:
+    sizes = {len(value) if isinstance(value := fields.get(str(k)), list) else 0 for k in keys}
+    return len(sizes) == 1 and min(sizes) > 1
 
 
 def _fields(record: dict[str, object]) -> dict[str, object]:

@@ -24,6 +24,8 @@ def read_lcsts(path: Path, tally: Tally, *, is_test: bool) -> None:
         summary, article = _inside("summary", doc), _inside("short_text", doc)
         if summary is None or article is None:
             raise tally.broken(place, "this <doc> needs a whole <summary> and <short_text>.")
+        if doc.count("</short_text>") > 1:
+            raise tally.broken(place, "several pairs run together. Start each <doc> on a new line.")
         label = LABEL.search(doc)
         if "<human_label>" in doc and not label:
             raise tally.broken(place, "this <doc> needs a <human_label> from 1 to 5.")

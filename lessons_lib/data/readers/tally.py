@@ -4,6 +4,8 @@ import logging
 import re
 import sys
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
 
 from lessons_lib.data.examples import Example
 from lessons_lib.errors import InputError
@@ -12,6 +14,20 @@ logger = logging.getLogger(__name__)
 
 PLACES_SHOWN = 5
 SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def listed(names: Sequence[str], most: int = PLACES_SHOWN) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
+
+
+def warn_unread(paths: Sequence[Path], reason: str) -> None:
+    if paths:
+        logger.warning(f"Not read, because {reason}: {listed(list(map(str, paths)), most=20)}.")
+
+
+def looks_swapped(*, article: float, summary: float) -> bool:
+    """Whether a summary of this length is far too long for an article of that length."""
+    return summary > max(2 * article, 20)
 
 
 class Tally:
@@ -23,6 +39,8 @@ class Tally:
     def __init__(self, name: object) -> None:
         self.name = name
         self.examples: list[Example] = []
+        self.sheets: dict[str, list[Example]] = {}  # the same examples, if from a workbook
+        self._swapped: list[str] = []
         self._skipped: Counter[str] = Counter()
         self._places: defaultdict[str, list[str]] = defaultdict(list)
 
@@ -32,6 +50,8 @@ class Tally:
             raise self.broken(place, "a character is damaged or in another encoding. Retype it.")
         if article and summary:
             self.examples.append(Example(article, summary, sys.intern(category.strip())))
+            if looks_swapped(article=len(article), summary=len(summary)):
+                self._swapped.append(place)
         else:
             self.skip(place, "the article or the summary is empty")
 
@@ -43,14 +63,18 @@ class Tally:
     def broken(self, place: str, problem: str) -> InputError:
         return InputError(f"{self.name}, {place}: {problem}")
 
-    def finish(self) -> list[Example]:
-        """Warn of the skipped rows, and return the rest."""
+    def finish(self) -> None:
+        """Warn of the rows that were skipped or look wrong."""
         total = len(self.examples) + self._skipped.total()
         for reason, count in self._skipped.items():
             places = ", ".join(self._places[reason]) + (", ..." if count > PLACES_SHOWN else "")
             logger.warning(
                 f"{self.name}: skipped {count} of {total} rows because {reason} ({places})."
             )
+        if self._swapped:
+            logger.warning(
+                f"{self.name}: in {len(self._swapped)} of {total} rows the summary is far longer "
+                f"than the article ({listed(self._swapped)}). Check that they are not swapped."
+            )
         if not self.examples:
             raise InputError(f"{self.name} has no row with both an article and a summary to use.")
-        return self.examples

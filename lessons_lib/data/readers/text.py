@@ -9,7 +9,8 @@ from lessons_lib.errors import InputError
 
 MAX_BYTES = 4 * 10**9  # LCSTS part I is about 1 GB, and all of THUCNews about 2 GB
 SAMPLE_BYTES = 2**20
-ENCODINGS = ["utf_8", "utf_16", "gb18030"]
+# Windows-1252 is here to be refused, since much of it is valid GBK too: "cafés" would be "caf閟".
+ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 
 
 def recognize(data: bytes, *, name: str) -> charset_normalizer.CharsetMatch:
@@ -20,7 +21,7 @@ def recognize(data: bytes, *, name: str) -> charset_normalizer.CharsetMatch:
     )
     # UTF-8 first: the bytes of "Zoë" are valid GBK too, and can score better as that.
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if match is None or "\0" in str(match):
+    if match is None or match.encoding == "cp1252" or "\0" in str(match):
         raise InputError(
             f"{name} is not text in UTF-8, UTF-16 or GBK, or holds NUL characters. "
             "Save it as UTF-8 text."

@@ -36,7 +36,12 @@ def read_workbook(path: Path, tally: Tally, *, wanted: Columns) -> None:
         if name in chosen:
             if len(chosen) > 1:
                 logger.info(f"{path}: reading sheet {name}.")
+            start = len(tally.examples)
             read_table(rows, tally, wanted=wanted, where=f"{path}, sheet {name}")
+            if len(tally.examples) > start:
+                tally.sheets[name] = tally.examples[start:]
+            else:
+                logger.warning(f"{path}: skipped sheet {name}, which has no row to use.")
         elif rows:
             reason = "is hidden" if name in hidden else "has no columns of articles and summaries"
             logger.warning(f"{path}: skipped sheet {name} ({len(rows)} rows), which {reason}.")

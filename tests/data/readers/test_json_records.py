@@ -43,3 +43,39 @@ def test_paragraph_marks_and_lists_of_sentences(tmp_path):
 def test_unusable_json(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         read_examples(save(tmp_path / "a.json", text))
+
+
+TITLES, TEXTS = [e.summary for e in PAIRS], [e.article for e in PAIRS]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"version": 1, "title": TITLES, "content": TEXTS, "id": [7, 8, 9]},
+        {"data": {"title": TITLES, "content": TEXTS}},
+        {"title": dict(enumerate(TITLES)), "content": dict(enumerate(TEXTS))},
+        {f"n{n}": {"title": e.summary, "content": e.article} for n, e in enumerate(PAIRS)},
+    ],
+    ids=["lists", "wrapped", "columns by index", "rows by id"],
+)
+def test_one_object_that_holds_a_table(tmp_path, table, indent):
+    assert read_examples(save(tmp_path / "a.json", json.dumps(table, indent=indent))) == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("table", "sizes"),
+    [
+        ({"title": TITLES[:2], "content": TEXTS}, '"title" has 2, "content" has 3'),
+        ({"train": [{"text": "文"}], "test": [{"text": "文"}]}, '"train" has 1, "test" has 1'),
+    ],
+)
+def test_lists_that_are_no_table(tmp_path, table, sizes):
+    with pytest.raises(InputError, match=sizes):
+        read_examples(save(tmp_path / "a.json", json.dumps(table)))
+
+
+def test_rows_of_equally_long_lists_are_joined_aloud(tmp_path, caplog):
+    line = json.dumps({"title": TITLES, "content": TEXTS}) + "\n"
+    assert len(read_examples(save(tmp_path / "a.jsonl", line * 2))) == 2
+    assert "If they are separate pairs" in caplog.text

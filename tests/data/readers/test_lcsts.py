@@ -32,3 +32,9 @@ def test_broken_doc_names_its_line(tmp_path, tag, cause):
     doc = lcsts([("文", "题", 4)])
     with pytest.raises(InputError, match=f"a.txt, line 10: this <doc> {cause}"):
         read_examples(save(tmp_path / "a.txt", doc + doc.replace(tag, "") + doc))
+
+
+def test_docs_on_one_line_are_not_fused(tmp_path):
+    text = "<doc><summary>题</summary><short_text>文</short_text></doc>" * 2
+    with pytest.raises(InputError, match="line 1: several pairs run together"):
+        read_examples(save(tmp_path / "a.xml", text))

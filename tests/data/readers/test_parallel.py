@@ -42,3 +42,9 @@ def test_two_whole_corpora_are_not_paired(tmp_path):
     paths = [save(tmp_path / name, '{"text": "a", "title": "b"}') for name in "ab"]
     with pytest.raises(InputError, match="Two paths must be parallel files"):
         read_examples(*paths)
+
+
+def test_swapped_files_are_named(tmp_path, caplog):
+    save(tmp_path / "x.tgt", ARTICLES)
+    read_examples(save(tmp_path / "x.src", SUMMARIES))
+    assert "in 3 of 3 rows the summary is far longer than the article (line 1," in caplog.text
