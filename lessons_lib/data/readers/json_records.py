@@ -62,8 +62,8 @@ def _unfolded(place: str, record: dict[str, object], tally: Tally) -> Iterator[R
         for name, value in record.items()
         if isinstance(value, list | dict)
     }
-    is_row = any(_is_text_key(name) and name not in nested for name in record)
-    if is_row or not nested:
+    is_row = any(_is_text_key(n) or role_of(n) == "title" for n in record.keys() - nested.keys())
+    if is_row or (len(nested) < 2 and len(record) > len(nested)):
         yield place, record
     elif all(isinstance(row, dict) and any(map(_is_text_key, row)) for row in record.values()):
         if len(nested) == 1:  # as in {"data": {"title": [...], "text": [...]}}

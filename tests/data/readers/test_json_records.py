@@ -79,3 +79,11 @@ def test_rows_of_equally_long_lists_are_joined_aloud(tmp_path, caplog):
     line = json.dumps({"title": TITLES, "content": TEXTS}) + "\n"
     assert len(read_examples(save(tmp_path / "a.jsonl", line * 2))) == 2
     assert "If they are separate pairs" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "row",
+    [{"title": "题", "content": ["上", "下"], "tags": ["甲"]}, {"a": "题", "b": ["上", "下"]}],
+)
+def test_a_single_row_with_lists_is_no_table(tmp_path, row):
+    assert read_examples(save(tmp_path / "a.json", json.dumps(row))) == [Example("上\n下", "题")]
