@@ -33,6 +33,7 @@ dependencies:
   - pytest-xdist>=3.6
   - pyyaml>=6
   - rouge-score>=0.1.2
+  - scipy>=1.15
   - pip
   - pip:
       - opencc>=1.1.9

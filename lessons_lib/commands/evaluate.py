@@ -2,15 +2,28 @@
 
 import argparse
 import json
+from pathlib import Path
 
 from lessons_lib.commands.data import add_data_options, test_set_from
 from lessons_lib.commands.options import Commands, add_device, add_model, model_from
+from lessons_lib.errors import InputError
+from lessons_lib.paths import SHIPPED_MODEL
 
 
 def add_commands(commands: Commands) -> None:
     parser = commands.add_parser("evaluate", help="score a model beside the lead baseline")
     add_model(parser)
     add_data_options(parser, required=True)
+    parser.add_argument(
+        "--predictions",
+        type=Path,
+        metavar="FILE",
+        help="score these headlines, one a line, in place of the model's",
+    )
+    parser.add_argument(
+        "--save", type=Path, metavar="FILE.xlsx", help="write each headline beside its article"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace the file of --save")
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
     add_device(parser)
     parser.set_defaults(run=_evaluate)
@@ -18,11 +31,23 @@ def add_commands(commands: Commands) -> None:
 
 def _evaluate(args: argparse.Namespace) -> None:
     from lessons_lib.evaluation import best_lead_length, compare, lead_curve, score_table
+    from lessons_lib.evaluation.scores import beside_lead
+    from lessons_lib.runs.folder import write_files
+    from lessons_lib.runs.headlines import one_for_each, read_headlines
+    from lessons_lib.runs.predictions import predictions_workbook
 
+    if args.save:
+        _check_target(args)
     saved = model_from(args)
     examples, validation = test_set_from(args)
     length = best_lead_length(validation) if validation else saved.lead_length
-    result = compare(saved.summarizer, examples, length)
+    if args.predictions:
+        headlines = one_for_each(examples, read_headlines(args.predictions), name=args.predictions)
+        result = beside_lead(examples, headlines, length)
+    else:
+        result = compare(saved.summarizer, examples, length)
+    if args.save:
+        write_files(args.save.parent, {args.save.name: predictions_workbook({"test": result})})
     # On another kind of text, the model's own lead length could make the baseline a weak rival.
     curve = lead_curve(examples)
     if args.json:
@@ -31,9 +56,22 @@ def _evaluate(args: argparse.Namespace) -> None:
         print(json.dumps(scores, ensure_ascii=False, indent=2))
         return
     print(score_table({"test": result}))
-    whose = "this corpus's" if validation else "the model's own"
+    whose = "the shipped model's" if args.model == SHIPPED_MODEL else "the model's own"
+    whose = "this corpus's" if validation else whose
     print(f"\nThe lead's length was chosen on {whose} validation data.")
     print(
         f"In hindsight, the best lead for these examples is {curve.argmax()} characters, "
         f"with a ROUGE-L of {curve.max():.1f} by character."
     )
+
+
+def _check_target(args: argparse.Namespace) -> None:
+    from lessons_lib.runs.folder import refuse_to_replace
+
+    if args.save.suffix.lower() != ".xlsx":
+        raise InputError(
+            f"--save writes a workbook, in which text stays text. End {args.save} in .xlsx."
+        )
+    if args.save.exists() and any(path.exists() and args.save.samefile(path) for path in args.data):
+        raise InputError(f"{args.save} is the data to be scored. Give --save another name.")
+    refuse_to_replace([args.save], overwrite=args.overwrite)

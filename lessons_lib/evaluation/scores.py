@@ -80,5 +80,12 @@ class Comparison:
 
 def compare(summarizer: Summarizer, examples: Sequence[Example], lead_length: int) -> Comparison:
     summaries = summarizer.summarize([example.article for example in examples])
+    return beside_lead(examples, summaries, lead_length)
+
+
+def beside_lead(
+    examples: Sequence[Example], summaries: Sequence[str], lead_length: int
+) -> Comparison:
+    """As `compare`, for summaries that are already written."""
     model, baseline = score(examples, summaries), score(examples, lead(examples, lead_length))
     return Comparison(list(examples), model, baseline, lead_length)

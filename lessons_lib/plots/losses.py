@@ -17,14 +17,17 @@ def draw_losses(axes: Axes, curves: Mapping[str, Sequence[float]], *, unit: str 
     for (name, losses), marker in zip(curves.items(), cycle("os^Dv")):
         steps = range(1, len(losses) + 1)
         axes.plot(steps, losses, label=name, marker=marker, markevery=len(losses) // 20 + 1, ms=4)
-    values = [loss for losses in curves.values() for loss in losses]
+    label_loss_axes(axes, [loss for losses in curves.values() for loss in losses], unit=unit)
+    axes.legend()
+
+
+def label_loss_axes(axes: Axes, values: Sequence[float], *, unit: str = "epoch") -> None:
     axes.set(xlabel=unit, ylabel="loss per token")
     if max(values) > 20 * min(values):
         axes.set(yscale="log", ylabel="loss per token (log scale)")
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axes.yaxis.set_minor_formatter(NullFormatter())
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.legend()
 
 
 def plot_losses(

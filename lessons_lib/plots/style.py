@@ -1,5 +1,7 @@
 """One look for every figure, with a Chinese font that comes from a package, not from the system."""
 
+import io
+
 import matplotlib as mpl
 import seaborn as sns
 from matplotlib import font_manager
@@ -32,6 +34,7 @@ def use_course_style() -> None:
             # DejaVu Sans ships with matplotlib, and has the symbols that the Chinese font lacks.
             "font.family": [font_manager.FontProperties(fname=font).get_name(), "DejaVu Sans"],
             "text.parse_math": False,  # a token such as $x$ stays text
+            "pdf.fonttype": 3,  # 42 would declare this OpenType font as TrueType
             "figure.constrained_layout.use": True,
             "figure.figsize": (7, 3.6),
             "figure.dpi": 100,
@@ -77,3 +80,11 @@ def new_figure(
     figure = blank_figure(size)
     figure.suptitle(title)
     return figure, list(figure.subplots(1, panels, sharey=share_y, squeeze=False)[0])
+
+
+def figure_files(figure: Figure, stem: str) -> dict[str, bytes]:
+    """The figure as a PNG for screens and a PDF for print, by file name."""
+    png, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", dpi=120)
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return {f"{stem}.png": png.getvalue(), f"{stem}.pdf": pdf.getvalue()}

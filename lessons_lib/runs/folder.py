@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,9 +12,10 @@ import filelock
 from lessons_lib.errors import InputError
 
 WEIGHTS, SETTINGS = "model.safetensors", "model.json"
-METRICS, REPORT = "metrics.json", "report.html"
+METRICS, REPORT, PREDICTIONS = "metrics.json", "report.html", "predictions.xlsx"
 FIGURES = ("loss.png", "rouge.png", "lengths.png", "categories.png", "attention.png")
-RESULT_FILES = (METRICS, REPORT, *FIGURES)
+PDF_FIGURES = tuple(name.replace(".png", ".pdf") for name in FIGURES)
+RESULT_FILES = (METRICS, REPORT, PREDICTIONS, *FIGURES, *PDF_FIGURES)
 CHECKPOINT, LOCK, SCRATCH = "checkpoint.safetensors", ".lock", ".writing-"
 
 
@@ -69,6 +70,14 @@ def _nothing_to_resume(folder: Path) -> InputError:
         f"{folder} has no {CHECKPOINT}, so there is nothing to resume. "
         "Check --out, or leave out --resume to start a run."
     )
+
+
+def refuse_to_replace(paths: Iterable[Path], *, overwrite: bool) -> None:
+    for path in paths:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder, where a file is to go. Choose another place.")
+        if path.exists() and not overwrite:
+            raise InputError(f"{path} exists already. Choose another place, or pass --overwrite.")
 
 
 def write_files(folder: Path, contents: Mapping[str, bytes]) -> None:

@@ -1,23 +1,24 @@
-"""What a run leaves beside its model: metrics.json, figures and report.html."""
+"""What a run leaves beside its model: metrics.json, predictions, figures and report.html."""
 
 import base64
-import io
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import Any
 
 import jinja2
-from matplotlib.figure import Figure
 
 from lessons_lib.decoding import Summarizer
 from lessons_lib.evaluation.scores import Comparison
 from lessons_lib.evaluation.table import score_rows
+from lessons_lib.evaluation.verdict import verdicts
 from lessons_lib.plots.attention import plot_cross_attention
 from lessons_lib.plots.losses import plot_history
 from lessons_lib.plots.scores import plot_categories, plot_lengths, plot_rouge_distribution
+from lessons_lib.plots.style import figure_files
 from lessons_lib.plots.viewer import show_attention
-from lessons_lib.runs.folder import FIGURES, METRICS, REPORT
+from lessons_lib.runs.folder import FIGURES, METRICS, PREDICTIONS, REPORT
+from lessons_lib.runs.predictions import predictions_workbook
 from lessons_lib.runs.saved import describe_model
 from lessons_lib.training import History, TrainingConfig
 
@@ -42,7 +43,9 @@ def result_files(
         plot_categories(results),
         *([plot_cross_attention(seen)] if "cross" in seen.weights else []),
     ]
-    pictures = dict(zip(FIGURES, map(_png, figures), strict=False))
+    files = {PREDICTIONS: predictions_workbook(results)}
+    for name, figure in zip(FIGURES, figures, strict=False):
+        files |= figure_files(figure, name.removesuffix(".png"))
     metrics = {
         "training examples": n_train,
         "vocabulary size": len(summarizer.vocabulary),
@@ -57,21 +60,16 @@ def result_files(
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     page = templates.get_template("report.html.jinja").render(
         metrics=metrics,
+        verdicts=verdicts(results),
         viewer=show_attention(summarizer, article) if seen.weights else None,
         tests={name: _section(result) for name, result in results.items()},
         pictures=[
-            (figure.get_suptitle(), base64.b64encode(png).decode())
-            for figure, png in zip(figures, pictures.values(), strict=True)
+            (figure.get_suptitle(), base64.b64encode(files[name]).decode())
+            for name, figure in zip(FIGURES, figures, strict=False)
         ],
     )
     text = json.dumps(metrics, ensure_ascii=False, indent=2) + "\n"
-    return {METRICS: text.encode("utf-8"), **pictures, REPORT: page.encode("utf-8")}
-
-
-def _png(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=120)
-    return buffer.getvalue()
+    return {METRICS: text.encode("utf-8"), **files, REPORT: page.encode("utf-8")}
 
 
 def _section(result: Comparison) -> dict[str, Any]:
