@@ -15,7 +15,7 @@ dependencies:
   - jieba==0.42.1
   - jinja2>=3.1
   - jupyterlab>=4.2
-  - matplotlib-base>=3.9
+  - matplotlib-base>=3.11
   - nbclient>=0.10
   - nbformat>=5.10
   - numpy>=2.0

@@ -24,9 +24,10 @@ def plot_standings(standings: Standings, histories: Mapping[str, Sequence[Histor
     """The differences, and below them any loss curves. A group of seeds shares one colour."""
     count = len(standings.differences)
     clear = sum(d.verdict == "A is better" for d in standings.differences)
+    best = _shown(standings.differences[0].higher, standings)
     heights = [0.8 + 0.45 * count] + [max(3.2, 0.3 * len(histories))] * bool(histories)
     figure = blank_figure((10, sum(heights) + 1))
-    figure.suptitle(f"One system is clearly better in {clear} of {count} pairs")
+    figure.suptitle(f"Highest score: {best}. Clear differences: {clear} of {count}")
     # Each panel has its own margins, as only the first needs room for long names.
     panels = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
     _draw_differences(panels[0].subplots(), standings)
@@ -42,11 +43,7 @@ def _draw_differences(axes: Axes, standings: Standings) -> None:
         (colour, marker), gap = _LOOKS[difference.verdict], difference.interval
         axes.plot([gap.low, gap.high], [row, row], color=colour, marker="|")
         (dots[difference.verdict],) = axes.plot(gap.mean, row, marker, color=colour)
-    *_, baseline = standings.scores  # the one name that is ours to translate
-    names = [
-        [translate(name) if name == baseline else _short(name) for name in (d.higher, d.lower)]
-        for d in standings.differences
-    ]
+    names = [[_shown(n, standings) for n in (d.higher, d.lower)] for d in standings.differences]
     axes.set_yticks(range(len(names)), [f"{a}  −  {b}" for a, b in names], size=10)
     axes.set(
         xlabel=f"difference in {MEASURES[standings.measure]}, 95% interval",
@@ -73,6 +70,11 @@ def _draw_histories(axes: Axes, histories: Mapping[str, Sequence[History]]) -> N
     label_loss_axes(axes, losses)
     axes.set_title("Validation loss (solid, marked at the weights kept) and training loss (dotted)")
     axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), fontsize=10)
+
+
+def _shown(name: str, standings: Standings) -> str:
+    *_, baseline = standings.scores  # the one name that is ours to translate
+    return translate(name) if name == baseline else _short(name)
 
 
 def _short(name: str) -> str:

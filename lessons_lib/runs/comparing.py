@@ -97,7 +97,9 @@ def compare_systems(
         if system.history:
             histories.setdefault(group_of.get(name, name), []).append(system.history)
             if "seed" not in system.settings:
-                logger.warning(f"{name} does not record its settings, so it joins no other seeds.")
+                logger.warning(
+                    f"{name} does not record its settings, so it is in no group of seeds."
+                )
     return SystemComparison(printable(test), standings, histories)
 
 

@@ -23,8 +23,8 @@ WIDTHS = {
     "test set": 16,
     "row": 7,
     "article": 70,
-    "reference": 34,
-    "prediction": 34,
+    "reference": 44,
+    "prediction": 44,
     "ROUGE-L": 12,
     "lead's ROUGE-L": 18,
     "lead length": 14,
@@ -53,12 +53,12 @@ def predictions_workbook(results: Mapping[str, Comparison]) -> bytes:
     header = list(dict.fromkeys(column for row in rows for column in row))
     header.sort(key=lambda column: column not in WIDTHS)
     book = openpyxl.Workbook(write_only=True)
-    bold, wrapped = Font(bold=True), Alignment(wrap_text=True, vertical="top")
+    bold, wrapped = Font(bold=True), Alignment("left", "top", wrap_text=True)
     for start in range(0, len(rows), MAX_ROWS):
         sheet = book.create_sheet("predictions")
         sheet.freeze_panes = "A2"
         for number, column in enumerate(header, start=1):
-            sheet.column_dimensions[get_column_letter(number)].width = WIDTHS.get(column, 34)
+            sheet.column_dimensions[get_column_letter(number)].width = WIDTHS.get(column, 44)
         sheet.append([_cell(sheet, column, font=bold) for column in header])
         for row in rows[start : start + MAX_ROWS]:
             sheet.append([_cell(sheet, row.get(name), alignment=wrapped) for name in header])
