@@ -33,7 +33,7 @@ def batch_matters(s):
 
 
 def padding_matters(s):
-    return (s.changed_by_neighbour > 0 or batch_matters(s)) and s.changed == 0
+    return s.changed_by_neighbour > 0 and batch_matters(s) and s.changed == 0
 
 
 def collapses(s):
@@ -44,14 +44,17 @@ def collapses(s):
 SYMPTOMS = {
     "keys-from-query": lambda s: s.different == 1,
     "softmax-axis": lambda s: collapses(s) and s.last_loss < 2,
-    "mask-multiplied": lambda s: collapses(s) and batch_matters(s),
+    # It always sees the padding. Whether it learns to cheat, and so collapses, is up to the seed.
+    "mask-multiplied": lambda s: batch_matters(s) and (s.changed_by_neighbour > 0 or collapses(s)),
     "mask-transposed": lambda s: collapses(s) and s.last_loss < 0.2,
     "off-by-one": lambda s: collapses(s) and s.last_loss < 0.2,
     "padding-unmasked": padding_matters,
     "queries-masked": padding_matters,
     "positions-on-batch": lambda s: batch_matters(s) and s.changed_by_neighbour == 0,
     "unshifted": lambda s: collapses(s) and s.last_loss < 0.02,
-    "shifted-twice": lambda s: s.validation_score < 55 and s.last_loss < 2,
+    "shifted-twice": lambda s: (
+        s.validation_score < healthy().symptoms.validation_score - 20 and s.last_loss < 2
+    ),
     "padding-counted": lambda s: s.validation_loss < 0.95 * s.validation_loss_alone,
     "softmax-twice": lambda s: s.last_loss > 5,
     "eos-lost": lambda s: s.length > 25,
@@ -59,12 +62,8 @@ SYMPTOMS = {
     "dropout-in-eval": lambda s: s.changed > 0,
     "positions-restart": lambda s: s.changed_by_cache > 0 and s.changed == 0,
     "first-key-only": lambda s: s.changed_by_cache > 16 and s.validation_loss < 1.5,
-    "drops-chinese": lambda s: s.validation_score < true_score() - 15 and s.different > 1,
+    "drops-chinese": lambda s: s.lead_score < healthy().symptoms.lead_score / 4,
 }
-
-
-def true_score():
-    return healthy().symptoms.validation_score
 
 
 @pytest.mark.trains

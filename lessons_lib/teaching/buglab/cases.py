@@ -26,7 +26,7 @@ from lessons_lib.teaching.buglab.pipeline import (
 from lessons_lib.teaching.buglab.sealed import Sealed
 from lessons_lib.teaching.buglab.suspects import SUSPECTS
 from lessons_lib.teaching.buglab.symptoms import Symptoms, side_by_side
-from lessons_lib.text import MAX_SOURCE_LENGTH, collate, pad
+from lessons_lib.text import MAX_SOURCE_LENGTH, PAD, Batch, collate, pad
 from lessons_lib.training import count_labels
 
 DECODING = DecodingConfig(max_length=20)
@@ -114,25 +114,30 @@ class Case:
         losses = train(recipe)[1].train_loss
         pairs = recipe.pairs(self.validation, self.vocabulary)
         alone = [collate([pair]) for pair in pairs]
+        whole = collate(pairs)  # these articles are of like length, so we add plenty of padding
+        padded = Batch(torch.nn.functional.pad(whole.source, (0, 150), value=PAD), whole.target)
         articles = [example.article for example in self.validation]
-        headlines, again = self.summarize(articles), self.summarize(articles)
-        beside = self.summarize([*articles, "".join(articles[:4])])[:-1]
+        headlines = self.summarize(articles)
+        # On new wording the model is in doubt, so any disturbance changes what it writes.
+        new = [example.article for example in self.test]
+        tested, beside = self.summarize(new), self.summarize([*new, "".join(articles[:4])])[:-1]
         shown = {example.template: row for row, example in enumerate(self.validation)}.values()
         return Symptoms(
             first_loss=losses[0],
             last_loss=losses[-1],
-            validation_loss=self.loss(self.model, collate(pairs)).item(),
+            validation_loss=self.loss(self.model, padded).item(),
             validation_loss_alone=fmean(
                 [self.loss(self.model, batch).item() for batch in alone],
                 weights=[count_labels(batch) for batch in alone],
             ),
             validation_score=self._score(self.validation, headlines),
-            test_score=self._score(self.test, self.summarize([e.article for e in self.test])),
+            test_score=self._score(self.test, tested),
+            lead_score=self._score(self.validation, [article[:20] for article in articles]),
             length=fmean(map(len, headlines)),
             different=len(set(headlines)),
-            changed=sum(map(ne, headlines, again)),
-            changed_by_neighbour=sum(map(ne, headlines, beside)),
-            changed_by_cache=sum(map(ne, headlines, self.summarize(articles, use_cache=False))),
+            changed=sum(map(ne, tested, self.summarize(new))),
+            changed_by_neighbour=sum(map(ne, tested, beside)),
+            changed_by_cache=sum(map(ne, tested, self.summarize(new, use_cache=False))),
             references=tuple(self.validation[row].summary for row in shown),
             headlines=tuple(headlines[row] for row in shown),
         )

@@ -32,8 +32,11 @@ from lessons_lib.teaching.experiments import build_vocabulary
 from lessons_lib.text import Pair, Vocabulary, make_pairs
 from lessons_lib.training import History, Loss, Trainer, TrainingConfig, batch_loss
 
-TINY = ModelConfig(d_model=32, n_heads=2, n_layers=1, d_ff=64, dropout=0.05)
-BRIEF = TrainingConfig(epochs=14, batch_size=16, learning_rate=2e-2, mixed_precision=False)
+TINY = ModelConfig(d_model=32, n_heads=4, n_layers=1, d_ff=64, dropout=0.05)
+# With fewer heads or a shorter warm-up, a healthy run fails to read its article on some seeds.
+BRIEF = TrainingConfig(
+    epochs=18, batch_size=16, learning_rate=2e-2, warmup=0.3, mixed_precision=False
+)
 ATTENTION_USAGE = "attention(q, k, v, mask), with (batch, heads, length, d_k) and a mask or None"
 
 Kernel = Callable[[Tensor, Tensor, Tensor, Tensor | None], Tensor]  # (q, k, v, mask) -> output

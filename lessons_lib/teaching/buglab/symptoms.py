@@ -14,6 +14,7 @@ class Symptoms:
     validation_loss_alone: float
     validation_score: float
     test_score: float
+    lead_score: float
     length: float
     different: int
     changed: int
@@ -30,6 +31,7 @@ _ROWS = (
     ("validation loss, one at a time", "validation_loss_alone", ".3f"),
     ("ROUGE-L, validation", "validation_score", ".0f"),
     ("ROUGE-L, test", "test_score", ".0f"),
+    ("ROUGE-L, first 20 characters", "lead_score", ".0f"),
     ("characters in a headline", "length", ".1f"),
     ("different headlines", "different", "d"),
     ("changed when written again", "changed", "d"),
