@@ -59,6 +59,11 @@ class LaterIsSharper(Transformer):
         return scores * torch.arange(1, scores.size(-2) + 1)[:, None]
 
 
+class CacheSeesPadding(Transformer):
+    def decode(self, written, memory, source, cache=None):
+        return super().decode(written, memory, source if cache is None else source + 1, cache)
+
+
 class OwnAttention(nn.Module):
     def __init__(self, d_model, n_heads):
         super().__init__()
@@ -113,6 +118,7 @@ CHANGED = {
     "a leaking mask": _with(target_mask=lambda n: causal_mask(n) | True),
     "another forward": lambda vocab_size: Sharpened(vocab_size, SIZES),
     "wrong shortcuts": lambda vocab_size: LaterIsSharper(vocab_size, SIZES),
+    "a cache that sees padding": lambda vocab_size: CacheSeesPadding(vocab_size, SIZES),
     "uneven heads": uneven_heads,
     "own attention": _with(attention=OwnAttention),
     "learned positions": learned_positions,

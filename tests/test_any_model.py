@@ -224,6 +224,8 @@ def test_watching_changes_no_output_and_leaves_no_hook():
         (lambda scores: (scores, None), "returns a tuple"),
         (lambda scores: scores.transpose(0, 1), r"returns \(3, 1, "),
         (lambda scores: scores[:, -1], "must return one tensor"),
+        (lambda scores: scores.squeeze(1), "must return one tensor"),
+        (lambda scores: scores[:, 2:3][:, [0, 0, 0]], "raises IndexError"),
         (lambda scores: scores.softmax(dim=-1), "returns probabilities"),
         (lambda scores: scores[..., :-1], "Build the model for this vocabulary"),
     ],

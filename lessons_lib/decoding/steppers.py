@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from lessons_lib.model import Cache, offers
-from lessons_lib.text import BOS
+from lessons_lib.text import BOS, PAD
 
 logger = logging.getLogger(__name__)
 
@@ -42,13 +42,17 @@ class CachedStepper(Stepper):
     def start(self) -> Tensor:
         self.cache: Cache = {}
         self.growing: set[object] = set()  # the other entries depend on the article alone
+        self.samples: dict[str, tuple[Tensor, Tensor, Tensor]] = {}
         return super().start()
 
     def next_log_probs(self, written: Tensor) -> Tensor:
         source, before = self.source[self.articles], dict(self.cache)
         log_probs = self.last(self.model(source, written, cache=self.cache))
         self.growing |= {n for n, x in self.cache.items() if before and x is not before.get(n)}
-        self.latest = source[-1:], written[-1:], log_probs[-1:]
+        padding = (source == PAD).sum(dim=1)
+        row = int(padding.argmax())
+        kind = "padded" if padding[row] else "whole"  # padded rows may all end before the others
+        self.samples[kind] = source[[row]], written[[row]], log_probs[[row]]
         return log_probs
 
     def reorder(self, parents: Tensor) -> None:
@@ -59,9 +63,11 @@ class CachedStepper(Stepper):
 
     @torch.no_grad()
     def was_right(self) -> bool:
-        """Whether a pass without the cache agrees on the last step, which rests on all others."""
-        source, written, log_probs = self.latest
-        return torch.allclose(self.last(self.model(source, written)), log_probs, 1e-4, 1e-3)
+        """Whether a pass without the cache agrees on a row's last step, which rests on the rest."""
+        return all(
+            torch.allclose(self.last(self.model(source, written)), log_probs, 1e-4, 1e-3)
+            for source, written, log_probs in self.samples.values()
+        )
 
 
 def search_safely(

@@ -12,7 +12,7 @@ from lessons_lib.model.attention import (
     split_heads,
 )
 from lessons_lib.model.copying import CopyingTransformer, Pointer, mix, span_clues
-from lessons_lib.model.interface import evaluating, measure_output, offers, sample_ids
+from lessons_lib.model.interface import evaluating, measure_output, offers, sample_ids, try_lengths
 from lessons_lib.model.recording import record_attention
 from lessons_lib.model.transformer import (
     DecoderLayer,

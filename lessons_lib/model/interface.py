@@ -44,18 +44,23 @@ def measure_output(model: nn.Module) -> tuple[int, bool]:
 
     A model copies if it scores one more id, a spare one, for each position of the source.
     """
-    short, long = _count_scores(model, n_source=4), _count_scores(model, n_source=5)
+    short, long = try_lengths(model, 4, 3), try_lengths(model, 5, 1)
     return (short - 4, True) if long > short else (short, False)
 
 
-def _count_scores(model: nn.Module, n_source: int) -> int:
-    with evaluating(model):
-        scores = model(*sample_ids(model, n_source, 3))
+def try_lengths(model: nn.Module, n_source: int, n_written: int) -> int:
+    """Call the model once, and say what is wrong if it fails. Returns how many ids it scores."""
+    call = f"Given ids of shapes (1, {n_source}) and (1, {n_written}), model(source, written)"
+    try:
+        with evaluating(model):
+            scores = model(*sample_ids(model, n_source, n_written))
+    except (AssertionError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        advice = "It must take these two alone, batch first, and have positions for such lengths."
+        raise InputError(f"{call} raises {error!r}. {advice}") from error
     given = tuple(scores.shape) if isinstance(scores, Tensor) else f"a {type(scores).__name__}"
-    if not isinstance(scores, Tensor) or scores.shape[:-1] != (1, 3):
+    if not isinstance(scores, Tensor) or scores.shape[:-1] != (1, n_written):
         raise InputError(
-            f"Given one article and 3 written ids, the model returns {given}. "
-            "forward(source, written) must return one tensor, (batch, target, vocab)."
+            f"{call} returns {given}. It must return one tensor, (batch, target, vocab)."
         )
     if (scores >= 0).all() and ((scores.sum(dim=-1) - 1).abs() < 1e-2).all():
         raise InputError("The model returns probabilities. Leave out its last softmax.")
