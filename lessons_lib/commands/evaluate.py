@@ -2,12 +2,19 @@
 
 import argparse
 import json
+import logging
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lessons_lib.commands.data import add_data_options, test_set_from
 from lessons_lib.commands.options import Commands, add_device, add_model, model_from
 from lessons_lib.errors import InputError
 from lessons_lib.paths import SHIPPED_MODEL
+
+if TYPE_CHECKING:
+    from lessons_lib.data import Example
+
+logger = logging.getLogger(__name__)
 
 
 def add_commands(commands: Commands) -> None:
@@ -24,6 +31,9 @@ def add_commands(commands: Commands) -> None:
         "--save", type=Path, metavar="FILE.xlsx", help="write each headline beside its article"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace the file of --save")
+    parser.add_argument(
+        "--all-rows", action="store_true", help="also score rows that the model was trained on"
+    )
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
     add_device(parser)
     parser.set_defaults(run=_evaluate)
@@ -41,9 +51,13 @@ def _evaluate(args: argparse.Namespace) -> None:
     saved = model_from(args)
     examples, validation = test_set_from(args)
     length = best_lead_length(validation) if validation else saved.lead_length
+    lines = None
     if args.predictions:
-        headlines = one_for_each(examples, read_headlines(args.predictions), name=args.predictions)
-        result = beside_lead(examples, headlines, length)
+        lines = one_for_each(examples, read_headlines(args.predictions), name=args.predictions)
+    rows = _rows_to_score(args, examples)
+    examples = [examples[row] for row in rows]
+    if lines is not None:
+        result = beside_lead(examples, [lines[row] for row in rows], length)
     else:
         result = compare(saved.summarizer, examples, length)
     if args.save:
@@ -63,6 +77,34 @@ def _evaluate(args: argparse.Namespace) -> None:
         f"In hindsight, the best lead for these examples is {curve.argmax()} characters, "
         f"with a ROUGE-L of {curve.max():.1f} by character."
     )
+
+
+def _rows_to_score(args: argparse.Namespace, examples: "list[Example]") -> list[int]:
+    from lessons_lib.runs.seen import load_seen
+
+    # What the shipped model has seen is nothing to another system's headlines.
+    if args.all_rows or (args.predictions and args.model == SHIPPED_MODEL):
+        return list(range(len(examples)))
+    seen = load_seen(args.model)
+    if not seen.complete:
+        whose = "started from one that kept" if len(seen.keys) else "keeps"
+        logger.warning(
+            f"The model in {args.model} {whose} no record of its training rows. If any of them "
+            "are in this data, they are scored too, and the scores are too high."
+        )
+    rows = seen.new_rows(examples)
+    if not rows:
+        raise InputError(
+            "The model was trained or validated on every row of this data, or on a repost of it, "
+            "so nothing is left to score. Give articles that it has not seen, or pass --all-rows."
+        )
+    if left_out := len(examples) - len(rows):
+        known = int(seen.holds(examples).sum())
+        logger.warning(
+            f"Left out {left_out:,} of {len(examples):,} rows: {known:,} that the model was "
+            f"trained or validated on, and {left_out - known:,} reposts. {len(rows):,} are scored."
+        )
+    return rows
 
 
 def _check_target(args: argparse.Namespace) -> None:

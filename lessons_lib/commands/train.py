@@ -18,7 +18,9 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to write")
     add_data_options(parser, required=False)
     add_split_options(parser)
-    parser.add_argument("--preset", default="default", metavar="NAME", help=PRESET_NAMES)
+    parser.add_argument(
+        "--preset", metavar="NAME", help=f"{PRESET_NAMES} (on a corpus, chosen to suit it)"
+    )
     parser.add_argument(
         "--set",
         nargs="+",

@@ -51,20 +51,20 @@ def find_stories(examples: Sequence[Example]) -> list[int]:
     return [first(row) for row in range(len(examples))]
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """Without spaces, punctuation, letter case and full-width forms, and at least one run long."""
     letters = unicodedata.normalize("NFKC", MARKS.sub("", text)).casefold()
     return (letters or text).ljust(RUN)
 
 
 def _runs(text: str, length: int = RUN) -> set[str]:
-    text = _plain(text)
+    text = plain(text)
     return {text[start : start + length] for start in range(len(text) - length + 1)}
 
 
 def _has_own_fact(example: Example, other: Example) -> bool:
     def pieces(text: str) -> set[str]:
-        return _runs(text, 2) | set(re.findall(r"\d+", _plain(text)))
+        return _runs(text, 2) | set(re.findall(r"\d+", plain(text)))
 
     own = pieces(example.summary) - pieces(other.summary)
     return bool(own and own & pieces(example.article) - pieces(other.article))
@@ -76,7 +76,7 @@ def _likely_pairs(examples: Sequence[Example]) -> Iterator[tuple[int, int]]:
     lengths = np.empty(len(examples), dtype=np.int64)
     for start in range(0, len(examples), CHUNK):
         chunk = slice(start, start + CHUNK)
-        signatures[chunk], lengths[chunk] = _sign([_plain(e.article) for e in examples[chunk]])
+        signatures[chunk], lengths[chunk] = _sign([plain(e.article) for e in examples[chunk]])
     bands = signatures.view("<u4")  # (examples, 32), two hashes each
     for band in range(bands.shape[1]):
         keys = bands[:, band].astype(np.uint64) << np.uint64(32) | bands[:, band - 1]

@@ -16,7 +16,8 @@ from lessons_lib.errors import InputError
 from lessons_lib.runs.folder import CHECKPOINT, write_files
 from lessons_lib.runs.proof import Proof, disproof, make_proof
 from lessons_lib.runs.recipe import SPLITS_SEED, Recipe
-from lessons_lib.runs.saved import separate
+from lessons_lib.runs.saved import DAMAGE, is_later, separate
+from lessons_lib.runs.sense import check_sense
 from lessons_lib.training import History, Trainer
 from lessons_lib.training.state import Epoch, State
 
@@ -76,25 +77,32 @@ def load_checkpoint(folder: Path) -> Checkpoint:
             header = json.loads(file.metadata()["run"])
             # A clone lets go of the file.
             tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
-        if (version := header["format_version"]) == 1:
-            recipe = _ALWAYS_IN_1 | header["recipe"] | {SPLITS_SEED: header["recipe"]["the seed"]}
-            header |= {"recipe": recipe, "proof": None}
-        elif version == FORMAT_VERSION and header.pop("sha256") != _checksum(header, tensors):
-            raise ValueError("its content is not what was written")
-        if version in (1, FORMAT_VERSION):
-            groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
-            for key, tensor in tensors.items():
-                group, name = key.split("/", 1)
-                groups[group][name] = tensor
-            return Checkpoint(header["recipe"], header["progress"], dict(groups), header["proof"])
-    except (KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
+        if not is_later(version := header["format_version"], FORMAT_VERSION):
+            return _unpack(header, tensors)
+    except DAMAGE as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise InputError(
-            f"{path} is damaged ({error}). Put back a copy, or {START_AGAIN}"
+            f"{path} is damaged ({cause}). Put back a copy, or {START_AGAIN}"
         ) from error
     raise InputError(
         f"{path} has format version {version}, and this release reads versions up to "
         f"{FORMAT_VERSION}. Resume it with the release that wrote it, or {START_AGAIN}"
     )
+
+
+def _unpack(header: dict[str, Any], tensors: Mapping[str, Tensor]) -> Checkpoint:
+    first_format = header["format_version"] == 1 and "sha256" not in header
+    if not first_format and header.pop("sha256") != _checksum(header, tensors):
+        raise ValueError("its content is not what was written")
+    groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    for key, tensor in tensors.items():
+        group, name = key.split("/", 1)
+        groups[group][name] = tensor
+    recipe = {"the preset's patience": 0} | header["recipe"]
+    if first_format:
+        check_sense(recipe, header["progress"], groups)
+        recipe, header["proof"] = _ALWAYS_IN_1 | recipe | {SPLITS_SEED: recipe["the seed"]}, None
+    return Checkpoint(recipe, header["progress"], dict(groups), header["proof"])
 
 
 def _checksum(header: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> str:
@@ -113,9 +121,10 @@ def restore(checkpoint: Checkpoint, trainer: Trainer, state: State) -> None:
         state.epoch, state.history = Epoch(**progress["epoch"]), History(**progress["history"])
         cause = checkpoint.proof and disproof(trainer.model, checkpoint.proof)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        doubt = "" if checkpoint.proof else "it is damaged, or "  # format 1 has no checksum
         raise InputError(
-            f"{CHECKPOINT} does not fit the model: the code has changed since it was written. "
-            f"Undo the change, or {START_AGAIN}"
+            f"{CHECKPOINT} does not fit the model: {doubt}the code has changed since it was "
+            f"written. Undo the change, or {START_AGAIN}"
         ) from error
     if cause:
         raise InputError(

@@ -11,7 +11,7 @@ import filelock
 
 from lessons_lib.errors import InputError
 
-WEIGHTS, SETTINGS = "model.safetensors", "model.json"
+WEIGHTS, SETTINGS, SEEN = "model.safetensors", "model.json", "seen.bin"
 METRICS, REPORT, PREDICTIONS = "metrics.json", "report.html", "predictions.xlsx"
 FIGURES = ("loss.png", "rouge.png", "lengths.png", "categories.png", "attention.png")
 PDF_FIGURES = tuple(name.replace(".png", ".pdf") for name in FIGURES)

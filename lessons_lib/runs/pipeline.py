@@ -11,20 +11,28 @@ from typing import Any
 from lessons_lib.data import Splits
 from lessons_lib.decoding import Summarizer
 from lessons_lib.environment import choose_device
-from lessons_lib.evaluation import Comparison, best_lead_length, compare
-from lessons_lib.guided import GuidedSummarizer, fit_selector
+from lessons_lib.evaluation import Comparison
 from lessons_lib.model import measure_output
+from lessons_lib.paths import SHIPPED_MODEL
 from lessons_lib.runs.building import Build, name_of
-from lessons_lib.runs.checkpoint import START_AGAIN, load_checkpoint, restore, save_checkpoint
+from lessons_lib.runs.checkpoint import (
+    START_AGAIN,
+    Checkpoint,
+    load_checkpoint,
+    restore,
+    save_checkpoint,
+)
+from lessons_lib.runs.defaults import choose_start, corpus_plan
 from lessons_lib.runs.distributed import TeamTrainer
-from lessons_lib.runs.folder import CHECKPOINT, RESULT_FILES, reserve, write_files
+from lessons_lib.runs.folder import reserve
+from lessons_lib.runs.outcome import finish, guide, keep_better
 from lessons_lib.runs.plan import Plan, make_plan
 from lessons_lib.runs.recipe import SPLITS_SEED, Recipe, describe, fingerprint, require_same
 from lessons_lib.runs.resumable import fit_and_save
-from lessons_lib.runs.saved import SavedModel, save_model
+from lessons_lib.runs.stopping import PatientState
 from lessons_lib.runs.team import Team, join_team, own_device
 from lessons_lib.text import make_pairs, prepare
-from lessons_lib.training import History, Trainer
+from lessons_lib.training import Trainer
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +43,7 @@ def run(
     out: Path | str,
     data: Data = None,
     *,
-    preset: str = "default",
+    preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     build: Build | None = None,
     init: Path | str | None = None,
@@ -47,45 +55,66 @@ def run(
 
     `data` is the splits, or a function that loads them. Without it, it is template data.
     The function is passed None, or the seed that drew the splits of a run begun in format 1.
+    Without a `preset`, template data gets "default", and a corpus what defaults.py chooses.
     """
     out, settings = Path(out), settings or {}
-    plan = make_plan(preset, settings, build=build, init=init, corpus=data is not None)
+    corpus = data is not None
+    named = partial(make_plan, changes=settings, build=build, init=init, corpus=corpus)
+    choose = corpus and preset is None
+    plan = corpus_plan(settings, build=build, init=init) if choose else named(preset or "default")
     with join_team(choose_device(own_device(device))) as team, ExitStack() as held:
         if not team.leads:
             logging.getLogger("lessons_lib").setLevel(logging.ERROR)  # the leader speaks for all
         reservation = reserve(out, overwrite=overwrite, resume=resume)
         team.from_leader(lambda: held.enter_context(reservation))
-        splits, summarizer, history = _train(data, plan, out=out, team=team, resume=resume)
+        # The leader reads the checkpoint for all, so that machines need no shared folder.
+        checkpoint = team.from_leader(partial(load_checkpoint, out)) if resume else None
+        old_seed = checkpoint.recipe.get(SPLITS_SEED) if checkpoint else None
+        data = data or plan.preset.template_data(old_seed or 0)
+        splits = data if isinstance(data, Splits) else data(old_seed)
+        if choose:  # in format 1, no preset meant "default" on a corpus too
+            plan = choose_start(plan, settings, splits) if old_seed is None else named("default")
+        if corpus and not plan.preset.guided:
+            logger.warning(
+                "This model will write freely, so it may invent names and numbers. Guided "
+                "decoding (guided=true, with tokenizer=words) writes only the article's own."
+            )
+        summarizer, state = _train(splits, plan, checkpoint, out=out, team=team)
         team.leave()
         if not team.leads:
             return {}
         if plan.preset.guided or "max_length" in settings:
             summarizer = replace(summarizer, decoding=plan.preset.decoding)
         if plan.preset.guided:
-            summarizer = _guide(summarizer, splits, plan)
-        recipe = describe(splits, plan)
-        origin = {
-            "preset": preset,
-            "build": name_of(build) if build else None,
-            "init": init and str(init),
-            **{name: recipe[f"the {name}"] for name in ("training data", "validation data")},
-        }
-        used = asdict(plan.preset.training_for(len(splits.train))) | asdict(summarizer.decoding)
-        return _finish(summarizer, history, splits, origin | plan.settings | used, out=out)
+            summarizer = guide(summarizer, splits, plan)
+        outcome = {"stopped early": state.stopped_early}
+        if plan.start and plan.may_keep_start:
+            summarizer, choice = keep_better(summarizer, plan.start, splits.validation)
+            outcome |= choice
+        record = {"settings": _settings(splits, plan, summarizer), "outcome": outcome}
+        return finish(summarizer, state.history, splits, plan, record, out=out)
+
+
+def _settings(splits: Splits, plan: Plan, summarizer: Summarizer) -> dict[str, Any]:
+    """Nothing here may depend on how training went, or `compare` would not group the seeds."""
+    recipe = describe(splits, plan)
+    origin = {
+        "preset": plan.name,
+        "build": name_of(plan.build) if plan.build else None,
+        "init": "shipped" if plan.init == SHIPPED_MODEL else plan.init and str(plan.init),
+        **{name: recipe[f"the {name}"] for name in ("training data", "validation data")},
+    }
+    used = asdict(plan.preset.training_for(len(splits.train))) | asdict(summarizer.decoding)
+    return origin | plan.settings | used
 
 
 def _train(
-    data: Data, plan: Plan, *, out: Path, team: Team, resume: bool
-) -> tuple[Splits, Summarizer, History]:
-    # The leader reads the checkpoint for all, so that machines need no shared folder.
-    checkpoint = team.from_leader(partial(load_checkpoint, out)) if resume else None
+    splits: Splits, plan: Plan, checkpoint: Checkpoint | None, *, out: Path, team: Team
+) -> tuple[Summarizer, PatientState]:
     started = checkpoint.recipe if checkpoint else None
-    old_seed = started.get(SPLITS_SEED) if started else None
-    data = data or plan.preset.template_data(old_seed or 0)
-    splits = data if isinstance(data, Splits) else data(old_seed)
     preset, recipe = plan.preset, describe(splits, plan)
-    if old_seed is not None:
-        recipe[SPLITS_SEED] = old_seed  # for the next --resume
+    if started and SPLITS_SEED in started:
+        recipe[SPLITS_SEED] = started[SPLITS_SEED]  # for the next --resume
     _check(recipe, started, team)  # before any time is spent on the data
     known = plan.start.vocabulary if plan.start else None
     _, copy = measure_output(plan.new_model(preset.vocab_size))
@@ -117,15 +146,21 @@ def _train(
     logger.info(f"{len(train):,} pairs, {tokens}, {size:,} weights, on {where}")
     config = preset.training_for(len(train))
     trainer = Trainer(model, config) if team.size == 1 else TeamTrainer(model, config, team)
-    state = trainer.start(train)
+    state = PatientState(config, len(train), preset.patience)
     if checkpoint:
         restore(checkpoint, trainer, state)
+        checkpoint.tensors.clear()  # four times the size of the model
         logger.info(f"Resuming after step {state.budget.steps:,}")
-    del checkpoint  # four times the size of the model
     sizes = len(vocabulary), n_source, n_target - 1
     save = partial(save_checkpoint, out, recipe, trainer, state, sizes)
     history = fit_and_save(trainer, train, validation, state=state, save=save, team=team)
-    return splits, summarizer, history
+    if state.stopped_early:
+        logger.info(
+            f"Stopped after epoch {len(history.train_loss)}, because more training did harm: the "
+            f"validation loss had not fallen for {preset.patience} epochs. The weights are those "
+            f"of epoch {history.best_epoch}. To train on regardless, pass --set patience=0."
+        )
+    return summarizer, state
 
 
 def _check(recipe: Recipe, started: Recipe | None, team: Team) -> None:
@@ -142,32 +177,3 @@ def _check(recipe: Recipe, started: Recipe | None, team: Team) -> None:
             problem="The run cannot be resumed, because it was started differently",
             mend=f"Give the same arguments as then, or {START_AGAIN}",
         )
-
-
-def _guide(free: Summarizer, splits: Splits, plan: Plan) -> GuidedSummarizer:
-    logger.info("Training the content selector")
-    parts = free.model, free.vocabulary, free.decoding, free.max_source_length
-    fit = partial(fit_selector, splits.train, free.vocabulary, seed=plan.preset.training.seed)
-    if isinstance(plan.start, GuidedSummarizer):
-        selector = fit(start=plan.start.selector)
-        return GuidedSummarizer(*parts, selector=selector, guidance=plan.start.guidance)
-    return GuidedSummarizer(*parts, selector=fit())
-
-
-def _finish(
-    summarizer: Summarizer, history: History, splits: Splits, settings: dict[str, Any], *, out: Path
-) -> dict[str, Comparison]:
-    from lessons_lib.runs.report import result_files  # matplotlib would slow down `summarize`
-
-    logger.info("Scoring the model and drawing the figures")
-    lead_length = best_lead_length(splits.validation)
-    results = {name: compare(summarizer, test, lead_length) for name, test in splits.tests.items()}
-    files = result_files(summarizer, settings, history, results, n_train=len(splits.train))
-
-    # Only now is an earlier run replaced. Until the last line, --resume can do all this again.
-    for name in RESULT_FILES:
-        (out / name).unlink(missing_ok=True)
-    save_model(SavedModel(summarizer, lead_length), out, overwrite=True)
-    write_files(out, files)
-    (out / CHECKPOINT).unlink()
-    return results

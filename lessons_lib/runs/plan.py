@@ -14,15 +14,20 @@ from lessons_lib.model import ModelConfig
 from lessons_lib.runs.building import Build, course_model, own_model
 from lessons_lib.runs.presets import Preset, find_preset
 from lessons_lib.runs.saved import describe_model, load_model
+from lessons_lib.runs.seen import NOTHING, Seen, load_seen
 from lessons_lib.runs.settings import SIZES, all_settings, refuse_unused, with_settings
 
 
 @dataclass(frozen=True)
 class Plan:
+    name: str  # of the preset
     preset: Preset  # with every change made
     build: Build | None
     start: Summarizer | None  # the saved model to train further
     unused: dict[str, str]  # the settings that play no part in this run, and why
+    init: Path | str | None  # where `start` is from
+    seen: Seen  # by `start`
+    may_keep_start: bool = False  # if training does not improve on it
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -58,7 +63,8 @@ def make_plan(
         fixed = {*SIZES, "copy", "vocab_size", "tokenizer"} - {"dropout"}
         refuse_unused(changes, dict.fromkeys(fixed, "the saved model has settled it"))
         preset = _continuing(preset, start, own=bool(build))
-    return Plan(with_settings(preset, **changes), build, start, unused)
+    seen = load_seen(Path(init)) if init else NOTHING
+    return Plan(name, with_settings(preset, **changes), build, start, unused, init, seen)
 
 
 def _continuing(preset: Preset, start: Summarizer, *, own: bool) -> Preset:

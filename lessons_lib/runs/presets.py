@@ -22,6 +22,7 @@ class Preset:
     guided: bool = False  # whether to train a selector too, and write only the article's phrases
     vocab_size: int = 4000
     min_steps: int = 0  # a small corpus gets as many more epochs as this takes
+    patience: int = 0  # stop after this many epochs without a lower validation loss; 0 never does
     n_templates: int | None = None  # these two describe the data when no corpus is given
     n_examples: int = 3000
 

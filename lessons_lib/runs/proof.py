@@ -39,6 +39,31 @@ def make_proof(model: nn.Module, vocab_size: int, n_source: int, n_written: int)
     }
 
 
+def check_form(proof: Proof, vocab_size: int) -> None:
+    """Raises ValueError unless `make_proof` could have made this, so that no code is blamed."""
+    try:
+        source, written, ids, log_probs = (
+            torch.tensor(proof[name]) for name in ("source", "written", "ids", "log_probs")
+        )
+        fits = (
+            all(
+                x.dim() == 2 and len(x) == 2 and 2 <= x.size(1) <= most
+                for x, most in zip((source, written), MAX_LENGTHS, strict=True)
+            )
+            and ids.shape == log_probs.shape == (3 * written.numel(),)
+            and all(
+                x.dtype == torch.int64 and x.min() >= 0 and x.max() < vocab_size + spare
+                for x, spare in ((source, 1), (written, 1), (ids, source.size(1)))
+            )
+            and ((log_probs >= FLOOR) & (log_probs <= 0)).all()
+            and 0 < proof["tolerance"] <= -4 * FLOOR + 1
+        )
+    except (LookupError, TypeError, ValueError, RuntimeError, OverflowError):
+        fits = False
+    if not fits:
+        raise ValueError("its proof is not valid")
+
+
 def disproof(model: nn.Module, proof: Proof) -> str:
     """How the model fails to give the stored output, or "" if it gives it."""
     source, written = torch.tensor(proof["source"]), torch.tensor(proof["written"])

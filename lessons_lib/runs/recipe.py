@@ -21,7 +21,7 @@ SPLITS_SEED = "the seed of the splits"
 def describe(splits: Splits, plan: Plan) -> Recipe:
     training = asdict(plan.preset.training_for(len(splits.train)))
     seed, epochs, minutes = (training.pop(name) for name in ("seed", "epochs", "minutes"))
-    names = [*SIZES, "copy", "tokenizer", "vocab_size"]
+    names = [*SIZES, "copy", "tokenizer", "vocab_size", "patience"]
     settings = {name: value for name, value in plan.settings.items() if name in names} | training
     recipe = {"the seed": seed, "the length": f"{epochs} epoch{'s' * (epochs > 1)}"}
     recipe["the model"] = "your own" if plan.build else "the course's"

@@ -27,13 +27,13 @@ N_EXAMPLES = 3  # of the best, and of the worst, in each test set
 
 def result_files(
     summarizer: Summarizer,
-    settings: Mapping[str, Any],
+    record: Mapping[str, Any],
     history: History,
     results: Mapping[str, Comparison],
     *,
     n_train: int,
 ) -> dict[str, bytes]:
-    """The content of each file, by its name."""
+    """The content of each file, by its name. `record` holds the "settings" and the "outcome"."""
     article = next(iter(results.values())).examples[0].article
     seen = summarizer.explain(article)
     figures = [
@@ -50,9 +50,11 @@ def result_files(
         "training examples": n_train,
         "vocabulary size": len(summarizer.vocabulary),
         "weights": sum(parameter.numel() for parameter in summarizer.model.parameters()),
-        "settings": dict(settings),
+        **record,
         "model": describe_model(summarizer.model),
-        "training": {field.name: settings[field.name] for field in fields(TrainingConfig)},
+        "training": {
+            field.name: record["settings"][field.name] for field in fields(TrainingConfig)
+        },
         "decoding": asdict(summarizer.decoding),
         "history": asdict(history),
         "tests": {name: result.to_json() for name, result in results.items()},

@@ -17,13 +17,24 @@ from lessons_lib.guided import Guidance, GuidedSummarizer, Selector
 from lessons_lib.model import CopyingTransformer, ModelConfig, Transformer
 from lessons_lib.paths import SHIPPED_MODEL
 from lessons_lib.runs.building import Build, course_model, name_of, own_model
-from lessons_lib.runs.folder import SETTINGS, WEIGHTS, claim, write_files
-from lessons_lib.runs.proof import disproof, make_proof
+from lessons_lib.runs.folder import SEEN, SETTINGS, WEIGHTS, claim, write_files
+from lessons_lib.runs.proof import check_form, disproof, make_proof
 from lessons_lib.runs.settings import checked, fewest_weights
-from lessons_lib.text import Vocabulary, load_tokenizer
+from lessons_lib.text import SPECIAL_TOKENS, Vocabulary, load_tokenizer
 
 FORMAT_VERSION = 2
 PASS_CODE = "Pass the code that made it: --build FILE.py:NAME, or build= in Python."
+# What reading a file with odd content can raise.
+DAMAGE = (
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    ArithmeticError,
+    RuntimeError,
+    safetensors.SafetensorError,
+)
+LENGTHS = {"max_source_length": (2, 1024), "lead_length": (1, 10_000_000)}
 
 
 class OtherCodeError(InputError):
@@ -44,7 +55,7 @@ def save_model(saved: SavedModel, folder: Path | str, *, overwrite: bool = False
         parts["selector"], guidance = summarizer.selector, asdict(summarizer.guidance)
     weights = safetensors.torch.save(separate(parts.state_dict()))
     lengths = summarizer.max_source_length, summarizer.decoding.max_length
-    settings = {
+    settings: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
         "model": describe_model(summarizer.model),
@@ -56,8 +67,24 @@ def save_model(saved: SavedModel, folder: Path | str, *, overwrite: bool = False
         "tokens": summarizer.vocabulary.tokens,
         "proof": make_proof(summarizer.model, len(summarizer.vocabulary), *lengths),
     }
+    settings["proof"]["sha256"] = _seal(settings)
+    (Path(folder) / SEEN).unlink(missing_ok=True)  # it was of the model that is replaced
     text = json.dumps(settings, ensure_ascii=False, indent=1) + "\n"
     write_files(Path(folder), {WEIGHTS: weights, SETTINGS: text.encode("utf-8")})
+
+
+def _seal(settings: Mapping[str, Any]) -> str:
+    """A checksum of what belongs to the weights. How to decode is left open to change."""
+    proof = {name: value for name, value in settings["proof"].items() if name != "sha256"}
+    parts = [proof, *(settings[name] for name in ("model", "tokenizer", "tokens"))]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def is_later(version: Any, current: int) -> bool:
+    """Whether a later release wrote this format version."""
+    if type(version) is not int or not 0 < version < 100:
+        raise ValueError(f"format_version cannot be {version!r}")
+    return version > current
 
 
 def separate(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -91,22 +118,20 @@ def load_model(
             raise InputError(f"{folder} has no {name}. Name a folder that `lessons train` wrote.")
     try:
         settings = json.loads((folder / SETTINGS).read_bytes())
-        if settings["format_version"] == 1:  # it had no proof, and knew only the course's model
-            settings |= {
-                "format_version": 2,
-                "tokenizer": {"unit": settings["unit"]},
-                "proof": None,
-            }
-        if (version := settings["format_version"]) == FORMAT_VERSION:
+        if not is_later(version := settings["format_version"], FORMAT_VERSION):
+            if version == 1:  # it had no proof, and knew only the course's model
+                settings |= {"tokenizer": {"unit": settings["unit"]}, "proof": {}}
             with torch.random.fork_rng(devices=[]):  # the caller's random state is left alone
                 return _rebuild(settings, (folder / WEIGHTS).read_bytes(), build, device)
     except OtherCodeError as error:
-        raise InputError(f"The model in {folder} {error}") from error
-    except (KeyError, TypeError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
-        cause = f"{SETTINGS} lacks {error}" if isinstance(error, KeyError) else str(error)
+        sealed = "sha256" in settings["proof"]
+        doubt = "" if sealed else f" If the code is the same, {SETTINGS} is damaged: copy it again."
+        raise InputError(f"The model in {folder} {error}{doubt}") from error
+    except DAMAGE as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
+        cause = cause if WEIGHTS in cause or SETTINGS in cause else f"in {SETTINGS}, {cause}"
         raise InputError(
-            f"The model in {folder} is damaged: {cause.splitlines()[0].rstrip('.')}. "
-            "Copy or train it again."
+            f"The model in {folder} is damaged: {cause[:200].rstrip('.')}. Copy or train it again."
         ) from error
     raise InputError(
         f"The model in {folder} has format version {version}, and this release reads versions up "
@@ -120,18 +145,20 @@ def _rebuild(
     if hashlib.sha256(data).hexdigest() != settings["weights_sha256"]:
         raise ValueError(f"{WEIGHTS} is not the file that was saved with {SETTINGS}")
     tokens, lengths = settings["tokens"], (settings["max_source_length"], settings["lead_length"])
-    if not all(isinstance(token, str) and token for token in tokens):
-        raise ValueError(f"the vocabulary in {SETTINGS} is not valid")
-    if not all(isinstance(length, int) and length > 0 for length in lengths):
-        raise ValueError(f"the lengths in {SETTINGS} must be whole and positive")
-    vocabulary = Vocabulary(tokens, load_tokenizer(**settings["tokenizer"]))
-    decoding = DecodingConfig(
-        **{name: checked(name, x) for name, x in dict(settings["decoding"]).items()}
-    )
+    vocabulary = _vocabulary(tokens, settings["tokenizer"])
+    for name, (low, high) in LENGTHS.items():
+        _check_number(name, settings[name], low, high, kinds=(int,))
+    decoding = DecodingConfig(**{n: checked(n, x) for n, x in dict(settings["decoding"]).items()})
+    if missing := vars(decoding).keys() - settings["decoding"].keys():
+        raise KeyError(min(missing))
+    if settings["format_version"] > 1:
+        check_form(settings["proof"], len(tokens))
     weights: dict[str, dict[str, Tensor]] = {"transformer": {}, "selector": {}}
     for key, tensor in safetensors.torch.load(data).items():
         part, name = key.split(".", 1)
         weights[part][name] = tensor
+    if bool(settings["guidance"]) != bool(weights["selector"]):
+        raise ValueError(f"the guidance in {SETTINGS} does not fit the weights")
 
     model = _model(settings, weights["transformer"], build).to(device).eval()
     if settings["proof"] and (cause := disproof(model, settings["proof"])):
@@ -141,15 +168,42 @@ def _rebuild(
         return SavedModel(Summarizer(model, vocabulary, decoding, lengths[0]), lengths[1])
     selector = Selector(len(tokens))
     selector.load_state_dict(weights["selector"])
-    guidance = Guidance(**{name: float(x) for name, x in dict(settings["guidance"]).items()})
+    for name, value in dict(settings["guidance"]).items():
+        _check_number(name, value, *((0, 1) if name == "fading" else (-1000, 1000)))
+    guidance = Guidance(**settings["guidance"])
     guided = GuidedSummarizer(
         model, vocabulary, decoding, lengths[0], selector=selector, guidance=guidance
     )
     return SavedModel(guided, lengths[1])
 
 
+def _vocabulary(tokens: Any, tokenizer: Mapping[str, Any]) -> Vocabulary:
+    if not (
+        all(isinstance(token, str) and token for token in tokens)
+        and tokens[: len(SPECIAL_TOKENS)] == list(SPECIAL_TOKENS)
+        and len(set(tokens)) == len(tokens)
+    ):
+        raise ValueError(f"the vocabulary in {SETTINGS} is not valid")
+    return Vocabulary(tokens, load_tokenizer(**tokenizer))
+
+
+def _check_number(
+    name: str, value: Any, low: float, high: float, *, kinds: tuple[type, ...] = (int, float)
+) -> None:
+    if type(value) not in kinds or not low <= value <= high:
+        raise ValueError(f"{name} cannot be {value!r}")
+
+
 def _model(settings: dict[str, Any], weights: dict[str, Tensor], build: Build | None) -> nn.Module:
     sizes, vocab_size = dict(settings["model"]), len(settings["tokens"])
+    if not build and "own code" not in sizes:
+        _check_number("dropout", sizes.get("dropout", 0), 0, 1)
+        sizes = {name: x if name == "dropout" else checked(name, x) for name, x in sizes.items()}
+        copy, config = sizes.pop("copy", False), ModelConfig(**sizes)
+        if fewest_weights(config, vocab_size) > sum(tensor.numel() for tensor in weights.values()):
+            raise ValueError(f"the sizes in {SETTINGS} do not fit the weights")
+    if "sha256" in settings["proof"] and settings["proof"]["sha256"] != _seal(settings):
+        raise ValueError(f"the sizes, vocabulary or proof in {SETTINGS} are not what was written")
     if build:
         try:
             model = own_model(build, vocab_size)
@@ -158,13 +212,6 @@ def _model(settings: dict[str, Any], weights: dict[str, Tensor], build: Build | 
     elif "own code" in sizes:
         raise OtherCodeError(f"is not the course's own: it has {sizes['own code']}. {PASS_CODE}")
     else:
-        sizes = {
-            name: value if name == "dropout" else checked(name, value)
-            for name, value in sizes.items()
-        }
-        copy, config = sizes.pop("copy", False), ModelConfig(**sizes)
-        if fewest_weights(config, vocab_size) > sum(tensor.numel() for tensor in weights.values()):
-            raise ValueError(f"the sizes in {SETTINGS} do not fit the weights")
         model = course_model(vocab_size, config, copy=copy)
     try:
         model.load_state_dict(weights)

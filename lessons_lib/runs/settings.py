@@ -28,6 +28,7 @@ ALLOWED: dict[str, tuple[Any, ...]] = {
     "epochs": (1, 1_000_000),
     "minutes": (0.01, 1e6),
     "min_steps": (0, 1_000_000_000),
+    "patience": (0, 1_000_000),
     "batch_size": (1, 65_536),
     "learning_rate": (1e-9, 1.0),
     "warmup": (0.0, 0.99),

@@ -25,7 +25,7 @@ from lessons_lib.runs.predictions import predictions_workbook
 
 SPLITS = template_splits(n_templates=2, n_train=16, n_validation=4, n_test=8)
 TEST = SPLITS.tests[SEEN]
-TINY = "--data corpus --set d_model=8 n_layers=1 d_ff=8 epochs=2 beam_size=1"
+TINY = "--data corpus --set d_model=8 n_layers=1 d_ff=8 epochs=2 beam_size=1 guided=false"
 
 
 def lessons(command):

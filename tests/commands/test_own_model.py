@@ -49,7 +49,10 @@ def recorded(out):
 
 
 @pytest.mark.parametrize("name", ["Stock", "Bag", "the manual's"])
-def test_a_model_in_a_file_is_trained_reported_on_scored_and_used(name, corpus, tmp_path, capsys):
+def test_a_model_in_a_file_is_trained_reported_on_scored_and_used(
+    name, corpus, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr("lessons_lib.guided.selector.EPOCHS", 0)
     build, out = ["--build", f"{FOREIGN}:{name}"], tmp_path / "run"
     if name == "the manual's":
         page = (ROOT / "docs" / "your-own-model.md").read_text(encoding="utf-8")

@@ -8,7 +8,7 @@ import pytest
 
 from lessons_lib.cli import main
 from lessons_lib.commands.train import PRESET_NAMES
-from lessons_lib.runs import pipeline, resumable
+from lessons_lib.runs import outcome, resumable
 from lessons_lib.runs.checkpoint import load_checkpoint
 from lessons_lib.runs.folder import CHECKPOINT, WEIGHTS, reserve
 from lessons_lib.runs.presets import PRESETS
@@ -36,7 +36,7 @@ def files(folder):
 def unbroken(tmp_path_factory):
     out = tmp_path_factory.mktemp("unbroken")
     assert train(out) == 0
-    assert set(files(out)) == {WEIGHTS, "model.json", "metrics.json"}
+    assert set(files(out)) == {WEIGHTS, "model.json", "metrics.json", "seen.bin"}
     return files(out)
 
 
@@ -84,7 +84,7 @@ def test_stopped_while_scoring_it_keeps_the_old_model_and_trains_no_more(tmp_pat
     assert train(tmp_path, "--seed", "1") == 0
     old = files(tmp_path)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pipeline, "compare", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(outcome, "compare", lambda *_: signal.raise_signal(signal.SIGINT))
         assert train(tmp_path, "--overwrite") == 130
     assert old.items() < files(tmp_path).items()
     with pytest.MonkeyPatch.context() as patch:

@@ -42,7 +42,8 @@ def run(tmp_path_factory, corpus):
     out = tmp_path_factory.mktemp("runs") / "第一 run"
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "Glyph")
-        assert main(["train", "--data", str(corpus), "--epochs", "6", "--out", str(out)]) == 0
+        options = ["--preset", "default", "--epochs", "6", "--out", str(out)]
+        assert main(["train", "--data", str(corpus), *options]) == 0
     return out
 
 

@@ -48,13 +48,13 @@ def flags(source, tmp_path):
 
 
 def test_the_seed_changes_the_weights_and_no_split(tmp_path, monkeypatch, flags):
-    finish, used = pipeline._finish, []
+    finish, used = pipeline.finish, []
 
     def watch(summarizer, history, splits, *more, **named):
         used.append(splits)
         return finish(summarizer, history, splits, *more, **named)
 
-    monkeypatch.setattr(pipeline, "_finish", watch)
+    monkeypatch.setattr(pipeline, "finish", watch)
     for seed in "03":
         assert train(tmp_path / seed, *flags, "--seed", seed) == 0
     assert used[0] == used[1]
@@ -65,6 +65,7 @@ def test_a_format_1_run_keeps_its_own_splits_however_often_it_stops(tmp_path, so
     with safetensors.safe_open(FILES / CHECKPOINT, framework="pt") as file:
         header = json.loads(file.metadata()["run"])
     header["recipe"] |= {"the seed": 3} | RECIPES[source]
+    header["progress"]["epoch"]["steps"] += source == "corpus"  # whose epochs are a step shorter
     tensors = safetensors.torch.load_file(FILES / CHECKPOINT)
     safetensors.torch.save_file(tensors, tmp_path / CHECKPOINT, {"run": json.dumps(header)})
     interrupt(tmp_path, *flags, "--seed", "3", "--resume", step=1)

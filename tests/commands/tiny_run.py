@@ -40,7 +40,7 @@ def shrink(patch):
         tests = {"test": splits.validation[9:10]}
         return replace(splits, validation=splits.validation[:9], tests=tests)
 
-    def result_files(summarizer, settings, history, results, n_train):
+    def result_files(summarizer, record, history, results, n_train):
         losses = [*history.train_loss, *history.validation_loss]
         return {"metrics.json": str(losses).encode()}
 
@@ -60,6 +60,15 @@ def signal_in_step(patch, number, step):
         return real_step(self, batch, rate)
 
     patch.setattr(Trainer, "step", step_and_signal)
+
+
+def rising_losses(patch):
+    """The validation loss is the number of steps so far, so the first epoch is the best."""
+
+    def validate(self, pairs):
+        return next(iter(self.optimizer.state.values()))["step"].item()
+
+    patch.setattr(Trainer, "validate", validate)
 
 
 def arguments(out, *more):
@@ -86,6 +95,8 @@ if __name__ == "__main__":
     vary()
     patch, rank = pytest.MonkeyPatch(), os.environ.get("RANK", "0")
     shrink(patch)
+    if "RISING" in os.environ:
+        rising_losses(patch)
     if "SIGNAL" in os.environ and rank == os.environ.get("SIGNAL_RANK", "0"):
         signal_in_step(patch, signal.Signals[os.environ["SIGNAL"]], int(os.environ["STEP"]))
     sys.exit(main([word.replace("{rank}", rank) for word in sys.argv[1:]]))

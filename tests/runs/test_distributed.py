@@ -70,6 +70,13 @@ def test_both_end_a_time_budget_at_the_same_step(tmp_path):
 
 
 @needs_torchrun
+def test_both_stop_once_training_does_harm(tmp_path):
+    result = in_two_processes(tmp_path, "--minutes", "60", "--set", "patience=2", RISING=1)
+    assert result.returncode == 0, result.stderr
+    assert result.stderr.count("Stopped after epoch 4") == 1
+
+
+@needs_torchrun
 def test_processes_with_different_settings_are_refused(tmp_path):
     result = in_two_processes(tmp_path, "--seed", "{rank}")
     assert result.returncode != 0

@@ -44,6 +44,35 @@ def test_a_checkpoint_is_resumed_to_the_losses_of_the_unbroken_run(tmp_path, mon
     assert losses == pytest.approx(EXPECTED["losses of the unbroken run"], rel=1e-4)
 
 
+def header(old, new):
+    """Of the same length, so that the file still opens."""
+    return lambda data: data.replace(*(x.replace('"', '\\"').encode() for x in (old, new)), 1)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[: len(data) // 2].ljust(len(data), b"\0"),
+        lambda data: data[:-4000] + b"\xff" * 4000,
+        lambda data: data[:40_000] + bytes(4096) + data[44_096:],
+        lambda data: data.replace(b'"best/embedding', b'"best/embeddinG', 1),
+        header('"steps": 7', '"steps": 9'),
+        header('"steps": 2', '"steps": 4'),
+        header('"tokens": 181', '"tokens":   0'),
+        header('"best_epoch": 1', '"best_epoch": 5'),
+        header('"seconds": 0.0', '"seconds": -1.'),
+        header("[2.699557332431569]", "[                 ]"),
+        header('"the seed": 0', '"the seed":[]'),
+    ],
+)
+def test_a_damaged_checkpoint_is_refused_and_kept(tmp_path, monkeypatch, capsys, damage):
+    shrink(monkeypatch)
+    (tmp_path / CHECKPOINT).write_bytes(damage((FILES / CHECKPOINT).read_bytes()))
+    assert main(arguments(tmp_path, "--preset", "no-dropout", "--resume")) == 1
+    assert f"{CHECKPOINT} is damaged (" in capsys.readouterr().err
+    assert (tmp_path / CHECKPOINT).exists()
+
+
 def test_a_proof_holds_on_other_kernels():
     slow = {"ATEN_CPU_CAPABILITY": "default", "MKL_ENABLE_INSTRUCTIONS": "SSE4_2"}
     code = "import torch, lessons_lib.runs as runs\n"

@@ -67,6 +67,27 @@ def setting(**changes):
     return lambda data: json.dumps(json.loads(data) | changes).encode()
 
 
+def inside(part, **changes):
+    return lambda data: setting(**{part: json.loads(data)[part] | changes})(data)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        setting(guidance=None),
+        inside("guidance", selection=float("nan")),
+        inside("guidance", selection=10**400),
+        inside("guidance", fading=-5),
+        inside("guidance", threshold="high"),
+    ],
+)
+def test_odd_guidance_is_damage(tmp_path, damage):
+    shutil.copy(SHIPPED_MODEL / WEIGHTS, tmp_path)
+    (tmp_path / SETTINGS).write_bytes(damage((SHIPPED_MODEL / SETTINGS).read_bytes()))
+    with pytest.raises(InputError, match=r"is damaged: .*model\.json"):
+        load_model(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("name", "damage", "message"),
     [
@@ -88,6 +109,18 @@ def setting(**changes):
         (SETTINGS, setting(decoding={"beam_size": 10**7}), "beam_size cannot be"),
         (SETTINGS, setting(proof={"source": 1}), "damaged"),
         (SETTINGS, setting(max_source_length=0), "damaged"),
+        (SETTINGS, setting(max_source_length=10**9), "max_source_length cannot be"),
+        (SETTINGS, setting(lead_length=True), "lead_length cannot be"),
+        (SETTINGS, setting(decoding={}), "lacks 'beam_size'"),
+        (SETTINGS, setting(proof=None), "proof is not valid"),
+        (SETTINGS, inside("proof", tolerance=float("nan")), "proof is not valid"),
+        (SETTINGS, inside("proof", source=[[4] * 10**5] * 2), "proof is not valid"),
+        (SETTINGS, inside("proof", written=[[99] * 7] * 2), "proof is not valid"),
+        (SETTINGS, inside("proof", log_probs=[-1.0] * 42), "damaged.*not what was written"),
+        (SETTINGS, inside("model", n_heads=2), "damaged.*not what was written"),
+        (SETTINGS, inside("model", dropout="x"), "dropout cannot be"),
+        (SETTINGS, lambda data: b"[" * 10**5, "damaged"),
+        (SETTINGS, setting(format_version="two"), "damaged"),
         (SETTINGS, setting(format_version=3), "format version 3"),
     ],
 )
