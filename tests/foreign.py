@@ -119,4 +119,29 @@ class Bag(nn.Module):
         return self.out(sums.sin())
 
 
+class Growing(Joined):
+    """Its mask is a buffer of floats, and its positions are a table that grows on demand."""
+
+    def __init__(self, vocab_size, *, persistent=False, bend=torch.relu):
+        super().__init__(vocab_size)
+        self.bend, self.length = bend, 0
+        self.register_buffer("lower", torch.ones(200, 200).tril(), persistent=False)
+        self.register_buffer("waves", torch.zeros(0, WIDTH), persistent=persistent)
+
+    def forward(self, source, written):
+        x = self.tokens(torch.cat([source, written], dim=1))
+        if (n := x.size(1)) > self.length:
+            angles = torch.arange(float(n))[:, None] @ torch.linspace(0.1, 1, WIDTH)[None]
+            self.length, self.waves = n, angles.sin()
+        x = x + self.waves[:n]
+        x = x + (x @ x.mT / 16 + (1 - self.lower[:n, :n]) * -1e9).softmax(dim=-1) @ x
+        return self.out(self.bend(x[:, source.size(1) :]))
+
+
+def peeks(vocab_size):
+    model = Bag(vocab_size)
+    model.out.register_forward_pre_hook(lambda _, inputs: inputs[0] + inputs[0].roll(-1, dims=1))
+    return model
+
+
 FOREIGN = {"post-norm": Stock, "pre-norm": pre_norm, "joined": Joined, "GRU": Recurrent, "bag": Bag}

@@ -1,5 +1,7 @@
 """One interface: any `model(source, written)` is trained, decoded, saved and viewed as itself."""
 
+from functools import partial
+
 import pytest
 import torch
 from torch import nn
@@ -112,6 +114,23 @@ def test_other_code_with_the_same_weights_is_refused(other, tmp_path):
         load_model(tmp_path, build=lambda size: foreign.Stock(size, **other))
     with pytest.raises(InputError, match="has other weights than Bag"):
         load_model(tmp_path, build=foreign.Bag)
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+def test_a_growing_table_and_a_mask_of_floats_neither_spoil_nor_weaken_the_proof(
+    persistent, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("lessons_lib.training.precision.has_fast_bfloat16", lambda device: True)
+    build = partial(foreign.Growing, persistent=persistent)
+    summarizer = summarizer_of(build)
+    pairs = [Pair([5] * 90 + [EOS], [BOS, 5, 6, EOS])]
+    Trainer(summarizer.model, TrainingConfig(epochs=2)).fit(pairs, pairs)
+    save_model(SavedModel(summarizer, 9), tmp_path / "trained")
+    save_model(SavedModel(summarizer_of(build), 9), tmp_path / "new")
+    for name in ("trained", "new"):
+        load_model(tmp_path / name, build=build)
+        with pytest.raises(InputError, match="made by other code"):
+            load_model(tmp_path / name, build=partial(build, bend=torch.nn.functional.gelu))
 
 
 class WithTable(foreign.Stock):

@@ -7,7 +7,6 @@ from pathlib import Path
 from lessons_lib.commands.data import SPLITS, add_data_options, add_split_options, splits_from
 from lessons_lib.commands.options import Commands, add_build, add_device
 from lessons_lib.errors import InputError
-from lessons_lib.paths import SHIPPED_MODEL
 
 # Listed again here because the presets import torch, which would make --help slow.
 PRESET_NAMES = "default, classic, news, small, medium or base"
@@ -56,7 +55,7 @@ def _train(args: argparse.Namespace) -> None:
         preset=args.preset,
         settings=settings,
         build=find_build(args.build) if args.build else None,
-        init=SHIPPED_MODEL if args.init == "shipped" else args.init,
+        init=args.init,
         device=args.device,
         resume=args.resume,
         overwrite=args.overwrite,

@@ -30,12 +30,13 @@ Stories = Mapping[str, Sequence[Hashable]]  # by split, a label for each row tha
 
 
 def load_splits(
-    *paths: Path, seed: int = 0, columns: Columns = AUTOMATIC, format_1: bool = False
+    *places: Path | str, seed: int = 0, columns: Columns = AUTOMATIC, format_1: bool = False
 ) -> Splits:
     """Read a corpus from one or two paths. A split that is not given is drawn from the rest.
 
     `format_1` draws as the runs of that checkpoint format did, which knew only exact repeats.
     """
+    paths = tuple(map(Path, places))
     parts = read_parts(paths, columns, format_1=format_1)
     if isinstance(parts, list):
         parts = {"train": parts}

@@ -3,11 +3,12 @@
 import importlib.util
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from torch import nn
+from torch import Tensor, nn
 
 from lessons_lib.errors import InputError
 from lessons_lib.model import CopyingTransformer, ModelConfig, Transformer
@@ -24,12 +25,22 @@ def name_of(build: object) -> str:
 
 
 def own_model(build: Build, vocab_size: int) -> nn.Module:
+    if isinstance(build, nn.Module) or not callable(build):
+        raise InputError("build takes a function or a class, or find_build('FILE.py:NAME').")
     model = build(vocab_size)
     if not isinstance(model, nn.Module):
         raise InputError(f"{name_of(build)} returns a {type(model).__name__}, not an nn.Module.")
-    if not list(model.parameters()):
-        raise InputError("The model has no weights. Keep its layers in an nn.ModuleList.")
+    if not any(parameter.requires_grad for parameter in model.parameters()):
+        raise InputError("The model has no weights to train. Keep its layers in an nn.ModuleList.")
     return model
+
+
+def load_weights(model: nn.Module, weights: Mapping[str, Tensor]) -> None:
+    """`load_state_dict`, also for a buffer that had grown, such as a table of positions."""
+    for name, buffer in model.named_buffers():
+        if name in weights and weights[name].shape != buffer.shape:
+            buffer.data = buffer.new_empty(weights[name].shape)
+    model.load_state_dict(weights)
 
 
 @dataclass(frozen=True)
@@ -37,11 +48,13 @@ class BuildInFile:
     """A class or a function in the user's file, named as FILE.py:NAME."""
 
     place: str
+    folder: Path
     function: Build
 
     def __call__(self, vocab_size: int) -> nn.Module:
         try:
-            return self.function(vocab_size)
+            with _neighbours(self.folder):
+                return self.function(vocab_size)
         except Exception as error:  # the user's code can raise anything
             raise InputError(f"{self.place}({vocab_size}) fails: {_cause(error)}") from error
 
@@ -50,7 +63,7 @@ class BuildInFile:
 
 
 def find_build(place: str) -> BuildInFile:
-    """Run the file, as `python FILE.py` would but under another name than __main__."""
+    """Run the file, under another name than __main__. It may import the files beside it."""
     file, _, name = place.rpartition(":")
     path = Path(file).expanduser().resolve()
     if not file or not name.isidentifier() or path.suffix != ".py":
@@ -60,9 +73,9 @@ def find_build(place: str) -> BuildInFile:
     spec = importlib.util.spec_from_file_location(f"own_model_{path.stem}", path)
     assert spec and spec.loader  # every .py file has them
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.parent))  # last, so that a neighbour never stands in for a library
     try:
-        spec.loader.exec_module(module)
+        with _neighbours(path.parent):
+            spec.loader.exec_module(module)
     except (Exception, SystemExit) as error:
         raise InputError(f"{file} fails when it is run: {_cause(error)}") from error
     if not callable(getattr(module, name, None)):
@@ -70,7 +83,25 @@ def find_build(place: str) -> BuildInFile:
         raise InputError(
             f"{file} has no class or function {name}. It has: {', '.join(own) or 'none'}."
         )
-    return BuildInFile(place, getattr(module, name))
+    return BuildInFile(place, path.parent, getattr(module, name))
+
+
+@contextmanager
+def _neighbours(folder: Path) -> Iterator[None]:
+    """Its files can be imported, and are then forgotten: another folder may use the same names."""
+    before = set(sys.modules)
+    sys.path.append(str(folder))  # last, so that a neighbour never stands in for a library
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        for name in set(sys.modules) - before:
+            top = folder / name.partition(".")[0]
+            origin = Path(getattr(sys.modules[name], "__file__", None) or "")
+            if top.name not in before and (
+                origin == top.with_suffix(".py") or top in origin.parents
+            ):
+                del sys.modules[name]
 
 
 def _cause(error: BaseException) -> str:

@@ -13,11 +13,12 @@ import torch
 from torch import Tensor
 
 from lessons_lib.errors import InputError
+from lessons_lib.runs.building import load_weights
 from lessons_lib.runs.folder import CHECKPOINT, write_files
+from lessons_lib.runs.plausibility import check_sense
 from lessons_lib.runs.proof import Proof, disproof, make_proof
 from lessons_lib.runs.recipe import SPLITS_SEED, Recipe
 from lessons_lib.runs.saved import DAMAGE, is_later, separate
-from lessons_lib.runs.sense import check_sense
 from lessons_lib.training import History, Trainer
 from lessons_lib.training.state import Epoch, State
 
@@ -136,7 +137,7 @@ def restore(checkpoint: Checkpoint, trainer: Trainer, state: State) -> None:
 def _restore_tensors(
     tensors: Mapping[str, dict[str, Tensor]], trainer: Trainer, state: State
 ) -> None:
-    trainer.model.load_state_dict(tensors["model"])
+    load_weights(trainer.model, tensors["model"])
     state.best_weights = tensors.get("best", {})  # there are none during the first epoch
     moments = {int(group): members for group, members in tensors.items() if group.isdigit()}
     # Both load_state_dict calls move the tensors to the model's device.

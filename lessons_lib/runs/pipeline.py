@@ -8,11 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+
+from lessons_lib.checks import check_model
 from lessons_lib.data import Splits
 from lessons_lib.decoding import Summarizer
 from lessons_lib.environment import choose_device
 from lessons_lib.evaluation import Comparison
-from lessons_lib.model import measure_output
+from lessons_lib.model import measure_output, try_lengths
 from lessons_lib.paths import SHIPPED_MODEL
 from lessons_lib.runs.building import Build, name_of
 from lessons_lib.runs.checkpoint import (
@@ -58,7 +61,7 @@ def run(
     Without a `preset`, template data gets "default", and a corpus what defaults.py chooses.
     """
     out, settings = Path(out), settings or {}
-    corpus = data is not None
+    corpus, init = data is not None, SHIPPED_MODEL if init == "shipped" else init
     named = partial(make_plan, changes=settings, build=build, init=init, corpus=corpus)
     choose = corpus and preset is None
     plan = corpus_plan(settings, build=build, init=init) if choose else named(preset or "default")
@@ -138,7 +141,7 @@ def _train(
     decoding = replace(preset.decoding, max_length=max(preset.decoding.min_length, n_target))
     model = plan.new_model(len(vocabulary)).to(team.device)
     summarizer = Summarizer(model, vocabulary, decoding, n_source)
-    summarizer.summarize([splits.train[0].article])  # better to fail now than after training
+    _try_out(summarizer, plan, splits.train[0].article)
 
     size = sum(parameter.numel() for parameter in model.parameters())
     where = f"{team.device}" if team.size == 1 else f"{team.device.type} in {team.size} processes"
@@ -161,6 +164,18 @@ def _train(
             f"of epoch {history.best_epoch}. To train on regardless, pass --set patience=0."
         )
     return summarizer, state
+
+
+def _try_out(summarizer: Summarizer, plan: Plan, article: str) -> None:
+    """Better to fail now than after training."""
+    summarizer.summarize([article])
+    longest = max(summarizer.decoding.max_length, plan.preset.decoding.max_length) + 1
+    try_lengths(summarizer.model, summarizer.max_source_length, longest)
+    if plan.build:
+        with torch.random.fork_rng(devices=[]):
+            report = check_model(plan.new_model(len(summarizer.vocabulary)).eval())
+        if report.faults:
+            logger.warning(f"{report}\nTraining goes on, since the mistake may be your experiment.")
 
 
 def _check(recipe: Recipe, started: Recipe | None, team: Team) -> None:

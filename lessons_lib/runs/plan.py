@@ -11,7 +11,7 @@ from torch import nn
 from lessons_lib.decoding import Summarizer
 from lessons_lib.guided import GuidedSummarizer
 from lessons_lib.model import ModelConfig
-from lessons_lib.runs.building import Build, course_model, own_model
+from lessons_lib.runs.building import Build, course_model, load_weights, own_model
 from lessons_lib.runs.presets import Preset, find_preset
 from lessons_lib.runs.saved import describe_model, load_model
 from lessons_lib.runs.seen import NOTHING, Seen, load_seen
@@ -40,7 +40,7 @@ class Plan:
         else:
             model = course_model(vocab_size, self.preset.model, copy=self.preset.copy)
         if self.start:
-            model.load_state_dict(self.start.model.state_dict())
+            load_weights(model, self.start.model.state_dict())
         return model
 
 

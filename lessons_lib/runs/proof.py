@@ -110,15 +110,22 @@ def _log_probs(model: nn.Module, source: Tensor, written: Tensor, noise: float =
         torch.backends.cudnn.flags(enabled=False),  # its default is 19 bits
     ):
         torch.default_generator.manual_seed(0)
+        inputs = source.to(device), written.to(device)
+        model(*inputs)  # a table that grows when it is needed must do so before we copy it
         tensors = {
-            name: x.float()
-            * (1 + noise * torch.empty(x.shape).uniform_(-1, 1)).to(x.device, torch.float32)
+            name: _blurred(x.float(), noise)
             for name, x in (*model.named_parameters(), *model.named_buffers())
             if x.is_floating_point()
         }
         try:
             torch.set_float32_matmul_precision("highest")
-            scores = functional_call(model, tensors, (source.to(device), written.to(device)))
+            scores = functional_call(model, tensors, inputs)
         finally:
             torch.set_float32_matmul_precision(precision)
     return scores.float().log_softmax(dim=-1).nan_to_num(FLOOR).clamp(min=FLOOR).cpu()
+
+
+def _blurred(x: Tensor, noise: float) -> Tensor:
+    """Rounding leaves whole numbers as they are, such as a mask's ones."""
+    factor = 1 + noise * torch.empty(x.shape).uniform_(-1, 1).to(x)
+    return torch.where(x == x.round(), x, x * factor)

@@ -53,5 +53,7 @@ def require_same(started: Recipe, now: Recipe, *, problem: str, mend: str) -> No
         for name, value in now.items()
         if started.get(name) != value
     ]
+    if started.get("the model") != now.get("the model"):  # the sizes would only follow from it
+        changes = [f"  the model was {started['the model']}: --build makes the difference"]
     if changes:
         raise InputError("\n".join([f"{problem}:", *changes, mend]))

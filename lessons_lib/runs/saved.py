@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import logging
+import textwrap
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -16,11 +18,13 @@ from lessons_lib.errors import InputError
 from lessons_lib.guided import Guidance, GuidedSummarizer, Selector
 from lessons_lib.model import CopyingTransformer, ModelConfig, Transformer
 from lessons_lib.paths import SHIPPED_MODEL
-from lessons_lib.runs.building import Build, course_model, name_of, own_model
+from lessons_lib.runs.building import Build, course_model, load_weights, name_of, own_model
 from lessons_lib.runs.folder import SEEN, SETTINGS, WEIGHTS, claim, write_files
 from lessons_lib.runs.proof import check_form, disproof, make_proof
 from lessons_lib.runs.settings import checked, fewest_weights
 from lessons_lib.text import SPECIAL_TOKENS, Vocabulary, load_tokenizer
+
+logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 PASS_CODE = "Pass the code that made it: --build FILE.py:NAME, or build= in Python."
@@ -163,7 +167,11 @@ def _rebuild(
     model = _model(settings, weights["transformer"], build).to(device).eval()
     if settings["proof"] and (cause := disproof(model, settings["proof"])):
         code = build or "the library's model, as it is now"
-        raise OtherCodeError(f"was made by other code than {name_of(code)}: {cause}. {PASS_CODE}")
+        raise OtherCodeError(
+            f"was made by other code than {name_of(code)}: {cause}. {_advice(settings, build)}"
+        )
+    if build and not settings["proof"]:
+        logger.warning(f"This model has no proof, so nothing shows that {name_of(build)} made it.")
     if not settings["guidance"]:
         return SavedModel(Summarizer(model, vocabulary, decoding, lengths[0]), lengths[1])
     selector = Selector(len(tokens))
@@ -175,6 +183,12 @@ def _rebuild(
         model, vocabulary, decoding, lengths[0], selector=selector, guidance=guidance
     )
     return SavedModel(guided, lengths[1])
+
+
+def _advice(settings: Mapping[str, Any], build: Build | None) -> str:
+    if build and "own code" not in settings["model"]:
+        return "It was saved as the course's own model: leave out --build, or name another folder."
+    return PASS_CODE
 
 
 def _vocabulary(tokens: Any, tokenizer: Mapping[str, Any]) -> Vocabulary:
@@ -214,11 +228,11 @@ def _model(settings: dict[str, Any], weights: dict[str, Tensor], build: Build | 
     else:
         model = course_model(vocab_size, config, copy=copy)
     try:
-        model.load_state_dict(weights)
+        load_weights(model, weights)
     except RuntimeError as error:
-        first = str(error).splitlines()[1].strip()[:200]
+        first = textwrap.shorten(str(error).splitlines()[1], 160, placeholder=" ...").rstrip(" .")
         code = build or f"the library's model, at the sizes in {SETTINGS}"
         raise OtherCodeError(
-            f"has other weights than {name_of(code)} ({first}). {PASS_CODE}"
+            f"has other weights than {name_of(code)} ({first}). {_advice(settings, build)}"
         ) from error
     return model

@@ -9,7 +9,7 @@ from torch import nn
 from tqdm import tqdm
 
 from lessons_lib.errors import InputError
-from lessons_lib.model import measure_output
+from lessons_lib.model import measure_output, try_lengths
 from lessons_lib.text import Batch, Pair, collate, group_by_length
 from lessons_lib.training.config import TrainingConfig
 from lessons_lib.training.loss import Loss, choose_loss, count_labels
@@ -69,6 +69,9 @@ class Trainer:
     ) -> History:
         """Train, and end with the weights of the epoch whose validation loss was lowest."""
         state = state or self.start(train)
+        # Fail now on the longest pair. A table that grows on demand is then filled in 32 bits too.
+        longest = max(len(p.source) for p in train), max(len(p.target) - 1 for p in train)
+        try_lengths(self.model, *longest)
         with tqdm(**BAR, initial=state.budget.progress, disable=not progress) as bar:
             while not state.finished:
                 for batch in self.batches(train, state):

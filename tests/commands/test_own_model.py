@@ -92,6 +92,21 @@ def test_it_is_resumed_exactly_and_only_with_the_same_code(tmp_path, capsys):
     assert (out / WEIGHTS).read_bytes() == (tmp_path / "unbroken" / WEIGHTS).read_bytes()
 
 
+@pytest.mark.parametrize(("name", "warned"), [("peeks", True), ("Stock", False)])
+def test_a_model_that_sees_the_future_is_told_so_before_it_trains(name, warned, tmp_path, caplog):
+    assert train(tmp_path, "--build", f"{FOREIGN}:{name}", "--epochs", "1") == 0
+    assert ("Training goes on" in caplog.text) == warned
+
+
+def test_each_file_gets_its_own_neighbours(tmp_path):
+    for width in (3, 4):
+        (folder := tmp_path / str(width)).mkdir()
+        (folder / "my_sizes.py").write_text(f"WIDTH = {width}", encoding="utf-8")
+        code = "from my_sizes import WIDTH\ndef build(vocab_size): return WIDTH"
+        (folder / "model.py").write_text(code, encoding="utf-8")
+        assert find_build(f"{folder / 'model.py'}:build")(9) == width
+
+
 def test_from_python_with_guided_decoding(tmp_path, monkeypatch):
     monkeypatch.setattr("lessons_lib.guided.selector.EPOCHS", 0)
     results = run(tmp_path, SPLITS, preset="news", settings={"epochs": 1}, build=foreign.Recurrent)
@@ -160,6 +175,7 @@ def test_every_setting_can_be_set_and_is_documented(name):
         ("--set n_examples=9 --data CORPUS", "only template data"),
         ("--set d_model=8 --build FOREIGN:Stock", "your own code builds the model"),
         ("--set d_model=8 --init shipped", "the saved model has settled it"),
+        ("--set max_length=300 --build FOREIGN:Stock", "have positions for such lengths"),
         ("--init nowhere", "has no model.json"),
         ("--init shipped --build FOREIGN:Stock", "has other weights than"),
         ("--build FOREIGN", "takes FILE.py:NAME"),
