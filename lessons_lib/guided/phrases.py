@@ -23,9 +23,12 @@ JOINERS = set("-−~～—/．％℃°¥$")  # marks that are part of a number
 NEVER_FIRST = {"uj", "ul", "u", "y", "k", "q", "f", "c", "mark"}
 FUNCTION_WORDS = {"uj", "ul", "p", "c", "d", "ad", "b"}
 NOUNS = {"n", "nr", "ns", "nt", "nz", "ng", "vn", "j", "l", "i", "k", "m", "q", "other"}
+NAME_PARTS = NOUNS - {"i", "l", "q"} | {"a", "b", "s"}
+BEFORE_A_NAME = ("政府", "市府", "长", "主任", "教练", "记者")
 PREDICATES = {"v", "d", "ad", "p"}
 PREPOSITIONS = {"将", "连", "让", "定于", "已于", "将于"}  # those that jieba files elsewhere
 LEAD_INS = {"是", "为", "说", "称", "表示", "指出", "介绍", "直言", "认为", "获悉", "报道", "显示"}
+LEAD_INS |= {"表明", "强调", "回应", "提醒"}
 NEGATIONS = set("不没未无非别勿莫")
 MAX_UNBROKEN = 12  # a quotation of more words than this may be cut like any other text
 
@@ -40,6 +43,10 @@ def _is_bound(left: str, right: str) -> bool:
         return True  # a number and its unit
     if len(left) <= 2 and NEGATIONS & set(left):
         return True
+    if first in NAME_PARTS and second in NAME_PARTS:
+        return not left.endswith(BEFORE_A_NAME)  # nouns in a row may be one long name
+    if left == "的":
+        return True  # what stands before it says which one is meant
     # A name that the dictionary lacks is spelled out, and any of its characters may be a word.
     spelled = [len(w) == 1 and part_of_speech(w) not in FUNCTION_WORDS for w in (left, right)]
     if len(left) == len(right) == 1:

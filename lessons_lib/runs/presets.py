@@ -54,7 +54,7 @@ PRESETS = {
     "news": Preset(
         model=ModelConfig(),
         training=TrainingConfig(epochs=8, word_dropout=0.2),
-        decoding=DecodingConfig(beam_size=8, length_penalty=0.0, min_length=6, max_length=24),
+        decoding=DecodingConfig(beam_size=8, length_penalty=0.0, min_length=6, max_length=32),
         guided=True,
         min_steps=350,
     ),
