@@ -24,7 +24,7 @@ from lessons_lib.text import BOS, EOS, PAD, SPECIAL_TOKENS
 from lessons_lib.text.pairs import leading_tokens
 
 FIRST = len(SPECIAL_TOKENS)  # the search knows source position p as the id FIRST + p
-USUAL_LOG_PROB = -0.6  # a guess, for a word that is owed and not yet written
+USUAL_LOG_PROB = -1.0  # a guess, for a word that is owed and not yet written
 LAST_RESORT = -1e4  # finite, so that the search always ends
 
 
@@ -33,7 +33,7 @@ class Guidance:
     """How the other opinions are weighed against the Transformer's log-probability."""
 
     selection: float = 1.5  # for each character: this × (its word's worth − threshold)
-    threshold: float = 0.6  # a word of average worth has 1
+    threshold: float = 0.55  # a word of average worth has 1
     fading: float = 0.007  # the share of its worth that a word loses for each word before it
     inside_clause: float = 3.0  # the cost of a cut that is not at punctuation
     unfinished: float = 5.0  # the further cost of ending the headline at such a cut

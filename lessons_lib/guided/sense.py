@@ -83,7 +83,9 @@ def _forward_scopes(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
             yield i, frame
         if clause.kinds & (GOVERNORS if clause.open else {"hedge", "condition", "hearsay"}):
             frame = i
-        if goes_on and ("condition" in clauses[i - 1].kinds or "question" in clause.kinds):
+        if goes_on and (
+            clauses[i - 1].kinds & {"condition", "proviso", "topic"} or "question" in clause.kinds
+        ):
             yield i - 1, i
 
 
@@ -95,7 +97,7 @@ def _backward_scopes(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
     for i, clause in enumerate(clauses):
         kinds, goes_on = clause.kinds, i > 0 and clauses[i - 1].sentence == clause.sentence
         turned = bool(kinds & {"turn", "pointer"}) or (turned and goes_on)
-        doubts = bool(kinds & {"negation", "hedge", "condition"})
+        doubts = bool(kinds & {"negation", "hedge", "condition", "question"})
         last = i + 1 == len(clauses)
         ends_sentence = last or clauses[i + 1].sentence > clause.sentence
         answers = rumour is not None and (
@@ -110,8 +112,8 @@ def _backward_scopes(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
                 yield i, rumour  # "this is false" must not seem to deny something else
             rumour, settled = None, i
         elif kinds & {"verdict", "proviso"} or (turned and doubts):
-            far = "verdict" in kinds or "pointer" in kinds
-            reach = turned or not goes_on  # from the start of a sentence, into the one before
+            far = "verdict" in kinds or turned
+            reach = not goes_on  # from the start of a sentence, into the one before
             scope = [j for j in range(settled, i) if far or _near(clauses, j, i, reach)]
             yield from ((j, i) for j in scope)
             if scope and "pointer" in kinds:
@@ -119,6 +121,8 @@ def _backward_scopes(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
             settled = i if far else settled
         elif "condition" in kinds and goes_on and ends_sentence:  # "..., if the weather allows"
             yield from ((j, i) for j in range(i) if _near(clauses, j, i, 0))
+        if goes_on and turned and doubts and clauses[i - 1].kinds & {"turn", "pointer"}:
+            yield i, i - 1  # the doubt is about what that clause names
         if rumour is None and "hearsay" in kinds and "verdict" not in kinds:
             rumour = i
 
