@@ -107,10 +107,12 @@ def _backward_scopes(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
         if rumour is not None and answers and (last or not clause.open):
             reach = "pointer" in clauses[rumour].kinds
             start = min(j for j in range(rumour + 1) if _near(clauses, j, rumour, reach))
+            if "verdict" in kinds:  # the claim may come long before the word that marks it hearsay
+                start = min(start, settled)
             yield from ((j, i) for j in range(start, i))
             if kinds & {"verdict", "pointer"}:
                 yield i, rumour  # "this is false" must not seem to deny something else
-            rumour, settled = None, i
+            rumour, settled = None, i if start <= settled else settled
         elif kinds & {"verdict", "proviso"} or (turned and doubts):
             far = "verdict" in kinds or turned
             reach = not goes_on  # from the start of a sentence, into the one before

@@ -59,3 +59,8 @@ def test_a_dateline_is_not_the_headline_of_a_long_text_without_stops(shipped):
     headline, nothing = shipped.summarize([article, "本报讯"])
     assert "自习室" in headline and "本报" not in headline
     assert nothing == ""
+
+
+def test_a_verdict_reaches_a_claim_that_stands_before_its_hearsay():
+    words = split_words("面包店使用过期奶油。发帖人自称是店员。警方查明，全文都是杜撰的。")
+    assert "杜撰" in [words[p] for p in complete([0], find_needs(words))]
