@@ -128,7 +128,7 @@ def load_model(
             with torch.random.fork_rng(devices=[]):  # the caller's random state is left alone
                 return _rebuild(settings, (folder / WEIGHTS).read_bytes(), build, device)
     except OtherCodeError as error:
-        sealed = "sha256" in settings["proof"]
+        sealed = settings["proof"]  # format 1 has no checksum of its sizes
         doubt = "" if sealed else f" If the code is the same, {SETTINGS} is damaged: copy it again."
         raise InputError(f"The model in {folder} {error}{doubt}") from error
     except DAMAGE as error:
@@ -216,7 +216,7 @@ def _model(settings: dict[str, Any], weights: dict[str, Tensor], build: Build | 
         copy, config = sizes.pop("copy", False), ModelConfig(**sizes)
         if fewest_weights(config, vocab_size) > sum(tensor.numel() for tensor in weights.values()):
             raise ValueError(f"the sizes in {SETTINGS} do not fit the weights")
-    if "sha256" in settings["proof"] and settings["proof"]["sha256"] != _seal(settings):
+    if settings["proof"] and settings["proof"]["sha256"] != _seal(settings):
         raise ValueError(f"the sizes, vocabulary or proof in {SETTINGS} are not what was written")
     if build:
         try:
