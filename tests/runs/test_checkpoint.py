@@ -17,7 +17,6 @@ from lessons_lib.training import Trainer, TrainingConfig, schedule
 
 _rng = random.Random(0)
 TRAIN = [Pair([*_rng.choices(range(4, 12), k=n), 2], [1, 4, 4, 2]) for n in range(1, 9)]
-CONTRARY = [Pair([5, 2], [1, 9, 9, 9, 9, 9, 9, 9, 9, 2])]  # its loss rises as training goes on
 
 
 def new_trainer(d_model=8, **settings):
@@ -31,7 +30,7 @@ def fit_saving(folder, trainer, step):
         if state.budget.steps == step:
             save_checkpoint(folder, {}, trainer, state, sizes=(12, 9, 3))
 
-    return trainer.fit(TRAIN, CONTRARY, after_step=save)
+    return trainer.fit(TRAIN, TRAIN, after_step=save)
 
 
 def resumed(folder, trainer):
@@ -41,11 +40,13 @@ def resumed(folder, trainer):
 
 
 @pytest.mark.trains
-def test_the_best_weights_from_before_the_break_are_the_ones_kept(tmp_path):
+def test_the_best_weights_from_before_the_break_are_the_ones_kept(tmp_path, monkeypatch):
+    losses = iter([3.0, 1.0, 2.0, 2.0, 2.0, 2.0])  # five epochs, and the last again
+    monkeypatch.setattr(Trainer, "validate", lambda self, pairs: next(losses))
     first, second = new_trainer(epochs=5), new_trainer(epochs=5)
     history = fit_saving(tmp_path, first, step=18)
-    assert history.best_epoch < 5
-    again = second.fit(TRAIN, CONTRARY, state=resumed(tmp_path, second))
+    assert history.best_epoch == 2
+    again = second.fit(TRAIN, TRAIN, state=resumed(tmp_path, second))
     assert (again.train_loss, again.best_epoch) == (history.train_loss, history.best_epoch)
     torch.testing.assert_close(second.model.state_dict(), first.model.state_dict(), rtol=0, atol=0)
 
@@ -56,7 +57,7 @@ def test_time_spent_counts_and_the_pause_does_not(tmp_path, monkeypatch):
     fit_saving(tmp_path, new_trainer(minutes=1), step=2)
     trainer, seconds = new_trainer(minutes=1), []
     state = resumed(tmp_path, trainer)
-    trainer.fit(TRAIN, CONTRARY, state=state, after_step=lambda s: seconds.append(s.budget.seconds))
+    trainer.fit(TRAIN, TRAIN, state=state, after_step=lambda s: seconds.append(s.budget.seconds))
     assert seconds == [30, 40, 50, 60]
 
 
