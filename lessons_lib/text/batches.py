@@ -11,7 +11,8 @@ from lessons_lib.text.pairs import Pair
 from lessons_lib.text.tokenizers import PAD
 
 if TYPE_CHECKING:
-    from torch import Tensor, device
+    import torch
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Batch:
     source: Tensor  # (batch, source)
     target: Tensor  # (batch, target), from <bos> to <eos>
 
-    def to(self, device: device) -> Batch:
+    def to(self, device: torch.device) -> Batch:
         return Batch(self.source.to(device), self.target.to(device))
 
 

@@ -56,7 +56,7 @@ def test_cached_decoding(flat, bug):
     def step(ids, cache):
         cache["at"] = cache.get("at", -1) + 1
         start = 0 if bug == "positions-restart" else cache["at"] + (bug == "unexplained")
-        x = model.embedding(ids, start)
+        x = model.embedding(ids.expand(-1, start + 1))[:, -1:]
         for layer in model.decoder.layers:
             normed = layer.self_norm(x)
             seen = torch.cat([cache.get(layer, normed[:, :0]), normed], dim=1)
