@@ -11,7 +11,7 @@ from typing import Any
 from lessons_lib.data import Example, Splits
 from lessons_lib.decoding import Summarizer
 from lessons_lib.evaluation import Comparison, best_lead_length, compare
-from lessons_lib.evaluation.scores import score
+from lessons_lib.evaluation.scores import beside_lead, score
 from lessons_lib.guided import GuidedSummarizer, fit_selector
 from lessons_lib.runs.folder import CHECKPOINT, RESULT_FILES, SEEN, write_files
 from lessons_lib.runs.plan import Plan
@@ -66,8 +66,7 @@ def finish(
 
     logger.info("Scoring the model and drawing the figures")
     lead_length = best_lead_length(splits.validation)
-    tests = _tests(splits, plan)
-    results = {name: compare(summarizer, test, lead_length) for name, test in tests.items()}
+    results = _score(summarizer, _tests(splits, plan), lead_length)
     files = result_files(summarizer, record, history, results, n_train=len(splits.train))
     files[SEEN] = plan.seen.plus(chain(splits.train, splits.validation)).to_bytes()
 
@@ -77,6 +76,21 @@ def finish(
     save_model(SavedModel(summarizer, lead_length), out, overwrite=True)
     write_files(out, files)
     (out / CHECKPOINT).unlink()
+    return results
+
+
+def _score(
+    summarizer: Summarizer, tests: dict[str, list[Example]], lead_length: int
+) -> dict[str, Comparison]:
+    """A set that is part of an earlier one, such as the test without reposts, is not decoded."""
+    results, written = {}, dict[str, str]()
+    for name, test in tests.items():
+        articles = [example.article for example in test]
+        if written.keys() >= set(articles):
+            results[name] = beside_lead(test, [written[a] for a in articles], lead_length)
+        else:
+            results[name] = compare(summarizer, test, lead_length)
+            written.update(zip(articles, results[name].model.summaries, strict=True))
     return results
 
 
