@@ -12,8 +12,10 @@ from lessons_lib.checks.data import (
     check_invented_numbers,
     check_split,
 )
+from lessons_lib.checks.distance import check_distance_attention
 from lessons_lib.checks.environment import check_driver_rule, check_seeding
 from lessons_lib.checks.evaluation import check_bootstrap, check_rouge_l, check_rouge_n
+from lessons_lib.checks.exercises import exercise
 from lessons_lib.checks.influence import influence
 from lessons_lib.checks.layers import check_decoder_layer
 from lessons_lib.checks.loss import check_loss, check_mean_loss, check_shift
@@ -32,47 +34,3 @@ from lessons_lib.checks.text import (
 from lessons_lib.checks.training import check_overfit, check_training_step
 from lessons_lib.checks.verdict import Fault
 from lessons_lib.language import set_language
-
-__all__ = [
-    "Fault",
-    "Report",
-    "check_attention",
-    "check_beam_search",
-    "check_bootstrap",
-    "check_cached_attention",
-    "check_cached_decoding",
-    "check_causal_mask",
-    "check_copy_mix",
-    "check_date_split",
-    "check_decoder_layer",
-    "check_driver_rule",
-    "check_embedding",
-    "check_fill",
-    "check_greedy",
-    "check_head_ablation",
-    "check_head_split",
-    "check_influence_probe",
-    "check_invented_numbers",
-    "check_loss",
-    "check_masked_softmax",
-    "check_mean_loss",
-    "check_model",
-    "check_overfit",
-    "check_padding",
-    "check_padding_mask",
-    "check_pointing",
-    "check_positions",
-    "check_rouge_l",
-    "check_rouge_n",
-    "check_scaled_dot_product",
-    "check_seeding",
-    "check_shift",
-    "check_spare_ids",
-    "check_split",
-    "check_tokenizer",
-    "check_training_step",
-    "check_vocabulary",
-    "check_vocabulary_source",
-    "influence",
-    "set_language",
-]

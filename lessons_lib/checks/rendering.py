@@ -23,11 +23,11 @@ def _label(report: Verdict, key: str, **values: object) -> str:
 
 
 def _advice(report: Verdict, fault: Fault) -> list[str]:
-    lesson = Wording("common", report.lang).say("lessons", f"{fault.lesson:02}")
-    return [
-        _label(report, "hint", hint=fault.hint),
-        _label(report, "reread", number=f"{fault.lesson:02}", lesson=lesson),
-    ]
+    advice = [_label(report, "hint", hint=fault.hint)]
+    if fault.lesson is not None:
+        lesson = Wording("common", report.lang).say("lessons", f"{fault.lesson:02}")
+        advice.append(_label(report, "reread", number=f"{fault.lesson:02}", lesson=lesson))
+    return advice
 
 
 def _closing(report: Verdict) -> list[str]:

@@ -50,7 +50,7 @@ def run_check(
     faults: dict[str, Fault] = {}
     for finding in findings:
         if isinstance(finding, Failed):
-            fault = _word_fault(finding, wording, name)
+            fault = word_fault(finding, wording, wording.entry("titles", name).get("lesson", 12))
             faults.setdefault(fault.id, fault)
 
     def lines(table: str, *kinds: type[Finding]) -> tuple[str, ...]:
@@ -72,6 +72,8 @@ def _collect(probes: Findings) -> list[Finding]:
         # A fault that was found first is the better lead, and often the cause of the crash.
         if not any(isinstance(finding, Failed) for finding in findings):
             findings.append(crash.finding())
+    except SystemExit as error:
+        findings.append(Crash(error, ()).finding())
     except (Blank, InputError):
         raise
     except Exception as error:
@@ -81,15 +83,17 @@ def _collect(probes: Findings) -> list[Finding]:
     return findings
 
 
-def _word_fault(finding: Failed, wording: Wording, name: str) -> Fault:
+def word_fault(finding: Failed, wording: Wording, lesson: int | None = None) -> Fault:
+    """`lesson` is the one to reread, unless the fault names its own."""
     entry = wording.entry("faults", finding.key)
     cause, evidence, hint = (
         wording.fill(entry[part], finding.values) for part in ("cause", "evidence", "hint")
     )
-    lesson = entry.get("lesson", wording.entry("titles", name).get("lesson", 12))
     caption = wording.say("captions", finding.picture.caption) if finding.picture else ""
     fault_id = finding.key.partition(".")[0]
-    return Fault(fault_id, cause, evidence, hint, lesson, finding.picture, caption)
+    return Fault(
+        fault_id, cause, evidence, hint, entry.get("lesson", lesson), finding.picture, caption
+    )
 
 
 def wrong_shape(got: object, expected: Sequence[int]) -> Failed | None:

@@ -17,7 +17,7 @@ class Fault:
     cause: str
     evidence: str
     hint: str
-    lesson: int
+    lesson: int | None  # to reread
     picture: Picture | None = None
     caption: str = ""
 

@@ -8,6 +8,7 @@ An area's file has these tables, and whatever it lacks comes from common.toml:
     [faults.ID]         lesson, and cause, evidence and hint, each with .en and .zh
     [faults.ID.VARIANT] whichever of those four differ
 
+A fault with no evidence of its own shows the input, the result and the right result.
 Text between backticks is code. `{name}` is a placeholder, as in `str.format`.
 """
 
@@ -52,6 +53,8 @@ class Wording:
         entry = layers[0] | layers[1]
         if not entry:
             raise KeyError(f"messages/{self.area}.toml has no {name!r} under [{table}]")
+        if table == "faults":
+            entry = {"evidence": messages("common")[table]["unexplained"]["evidence"]} | entry
         return entry | entry[variant] if variant else entry
 
     def fill(self, text: dict[str, str], values: dict[str, object]) -> str:

@@ -1,12 +1,13 @@
 """What holds for every check that judges a function or a factory."""
 
+import sys
 from pathlib import Path
 
 import pytest
 
 from lessons_lib import checks
 
-CHECKS = [name for name in checks.__all__ if name.startswith("check_")]
+CHECKS = [name for name in dir(checks) if name.startswith("check_")]
 TAKE_TWO = ("check_tokenizer", "check_cached_decoding", "check_head_split")
 
 
@@ -37,3 +38,8 @@ def test_a_forgotten_return_fails(name):
 def test_the_docs_list_every_check():
     page = (Path(__file__).parents[2] / "docs" / "checks.md").read_text(encoding="utf-8")
     assert [name for name in CHECKS if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_ending_the_program_is_a_finding(name):
+    assert run(name, lambda *given: sys.exit(3)).faults[0].id == "exit"
