@@ -12,7 +12,8 @@ from pathlib import Path
 
 import nbformat
 import psutil  # installed with ipykernel
-from nbclient import NotebookClient
+
+from lessons_lib.course.kernel import own_client
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 
@@ -21,7 +22,7 @@ def run_lesson(path: Path) -> None:
     """Run every cell, in an empty folder. The file is not changed."""
     notebook = nbformat.read(path, as_version=4)
     with tempfile.TemporaryDirectory() as folder:
-        NotebookClient(notebook, resources={"metadata": {"path": folder}}).execute()
+        own_client(notebook, path.parent).execute(cwd=folder, cleanup_kc=True)
 
 
 def measure(path: Path) -> tuple[float, int]:

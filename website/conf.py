@@ -20,6 +20,7 @@ from sphinx.search.zh import SearchChinese
 from sphinx.writers.html5 import HTML5Translator
 
 from lessons_lib.course.editions import BEGIN, remove_solutions
+from lessons_lib.course.predictions import CHOICE, Prediction, find_predictions
 
 project = html_title = "Transformer lessons"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.githubpages", "sphinx.ext.viewcode"]
@@ -80,15 +81,33 @@ def fold_solutions(app: Sphinx, page: str, source: list[str]) -> None:
     show, hide = "Show solution", "Hide solution"
     if is_chinese(page):
         show, hide = "显示答案", "收起答案"
+    for prediction in find_predictions(lesson):
+        hide_until_chosen(lesson, prediction)
     for cell in lesson.cells:
         if cell.cell_type == "code" and BEGIN in cell.source:
-            cells.append(nbformat.v4.new_code_cell(remove_solutions(cell.source)))
+            blank = remove_solutions(cell.source, "zh" if is_chinese(page) else "en")
+            cells.append(nbformat.v4.new_code_cell(blank))
             cell.metadata.tags = ["hide-cell"]
             cell.metadata.mystnb = {"code_prompt_show": show, "code_prompt_hide": hide}
         cells.append(cell)
     lesson.cells = cells
     lesson.metadata.language_info.pygments_lexer = "ipython3"  # it knows %magics
     source[0] = nbformat.writes(lesson)
+
+
+def hide_until_chosen(lesson: nbformat.NotebookNode, prediction: Prediction) -> None:
+    """Make the choices radio buttons. site.css shows the outcome once one is pressed."""
+
+    def button(choice: re.Match[str]) -> str:
+        kind = "right" if choice[1] == prediction.answer else "wrong"
+        radio = f'<input type="radio" name="{prediction.name}" autocomplete="off">'
+        return f'- <label class="{kind}">{radio} **{choice[1]}.** {choice[2]}</label>'
+
+    question = prediction.question
+    question.source = f'<div class="prediction">\n\n{CHOICE.sub(button, question.source)}'
+    outcome = nbformat.v4.new_markdown_cell('<div class="outcome">')
+    lesson.cells.insert(lesson.cells.index(prediction.results[0]), outcome)
+    prediction.why.source += "\n\n</div></div>"
 
 
 def unlink_folders(app: Sphinx, tree: nodes.document) -> None:

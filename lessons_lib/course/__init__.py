@@ -1,1 +1,5 @@
 """What handles notebooks: editions, upgrades, progress, translation, slides and grading."""
+
+from lessons_lib.course.carrying import carry_over
+from lessons_lib.course.reveal import predict
+from lessons_lib.language import set_language, translate

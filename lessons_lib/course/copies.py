@@ -9,6 +9,7 @@ from typing import NamedTuple
 from nbformat import NotebookNode
 
 from lessons_lib.course.editions import (
+    BLANK,
     edition_folder,
     fingerprint,
     language_of,
@@ -41,7 +42,7 @@ def mark(*pieces: NotebookNode) -> Mark:
         lines = [line.rstrip() for line in text.splitlines() if line.strip()]
         return fingerprint([kinds, pictures, lines])[:8]
 
-    source = "\n".join(piece.source for piece in pieces)
+    source = "\n".join(piece.source for piece in pieces).replace(BLANK["zh"], BLANK["en"])
     return Mark(digest(source), digest(_IMPORT.sub("", source) if kinds == ["code"] else source))
 
 

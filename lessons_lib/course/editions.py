@@ -11,11 +11,14 @@ from typing import Any
 import nbformat
 from nbformat import NotebookNode
 
+from lessons_lib.course.predictions import withhold_answers
 from lessons_lib.errors import InputError
 from lessons_lib.paths import NOTEBOOKS
 
 # nbgrader's markers, so that a teacher can hand the same notebooks to nbgrader.
 BEGIN, END = "### BEGIN SOLUTION", "### END SOLUTION"
+BLANK = {"en": "# YOUR CODE HERE", "zh": "# 在这里写你的代码"}
+POINTS = {"easy": 1, "medium": 2, "hard": 3, "简单": 1, "中等": 2, "困难": 3}
 LANGUAGE_KEY = "lesson_language"  # in a notebook's metadata; without it, the lesson is English
 
 
@@ -24,8 +27,10 @@ class Exercise:
     number: str  # "3.1"
     title: str
     code_id: str  # the id of the cell that the student fills in
+    code_source: str
     check_id: str
     check_source: str
+    points: int
 
 
 def lesson_files(folder: Path) -> list[Path]:
@@ -82,11 +87,14 @@ def find_exercises(lesson: NotebookNode) -> list[Exercise]:
                 f"Exercise {number} needs three cells, with the ids {name}, {code_id} and "
                 f"{check_id}. The first must start with '### Exercise {number}: ' and a title."
             )
-        exercises.append(Exercise(number, heading[1], code_id, check_id, sources[check_id]))
+        stated = re.search(rf"^\*(?:Difficulty: |难度：)({'|'.join(POINTS)})", sources[name], re.M)
+        code, check = (code_id, sources[code_id]), (check_id, sources[check_id])
+        points = POINTS[stated[1]] if stated else 1
+        exercises.append(Exercise(number, heading[1], *code, *check, points))
     return exercises
 
 
-def remove_solutions(source: str) -> str:
+def remove_solutions(source: str, lang: str = "en") -> str:
     """Replace each region between the markers with a blank at the same indentation."""
     lines, inside = [], False
     for line in source.split("\n"):
@@ -95,7 +103,7 @@ def remove_solutions(source: str) -> str:
             raise InputError(f"'{BEGIN}' and '{END}' must take turns, in that order.")
         if marker == BEGIN:
             indent = line[: line.index(BEGIN)]
-            lines += [f"{indent}# YOUR CODE HERE", f"{indent}raise NotImplementedError"]
+            lines += [indent + BLANK[lang], f"{indent}raise NotImplementedError"]
             inside = True
         elif marker == END:
             inside = False
@@ -108,14 +116,27 @@ def remove_solutions(source: str) -> str:
 
 def student_edition(lesson: NotebookNode) -> NotebookNode:
     """A copy of the lesson with blanks for solutions, which has never been run."""
-    student = copy.deepcopy(lesson)
+    student = unanswered(lesson)
     student.metadata["edition"] = "student"
-    for cell in student.cells:
-        if cell.cell_type == "code":
-            try:
-                cell.source = remove_solutions(cell.source)
-            except InputError as error:
-                raise InputError(f"In the cell {cell.id}: {error}") from None
-            cell.outputs, cell.execution_count = [], None
-            cell.metadata.pop("execution", None)
+    for cell in (cell for cell in student.cells if cell.cell_type == "code"):
+        try:
+            cell.source = remove_solutions(cell.source, lesson.metadata.get(LANGUAGE_KEY, "en"))
+        except InputError as error:
+            raise InputError(f"In the cell {cell.id}: {error}") from None
     return student
+
+
+def unanswered(lesson: NotebookNode) -> NotebookNode:
+    """A copy without outputs or the predictions' answers, in which nbgrader finds the tests."""
+    lesson = copy.deepcopy(lesson)
+    withhold_answers(lesson, lesson.metadata.get(LANGUAGE_KEY, "en"))
+    cells = {cell.id: cell for cell in lesson.cells if cell.cell_type == "code"}
+    for cell in cells.values():
+        cell.outputs, cell.execution_count = [], None
+        cell.metadata.pop("execution", None)
+    for exercise in find_exercises(lesson):
+        for key, is_test in ((exercise.code_id, False), (exercise.check_id, True)):
+            kind = {"solution": not is_test, "grade": is_test, "locked": is_test, "task": False}
+            cells[key].metadata.nbgrader = kind | {"grade_id": key, "schema_version": 3}
+        cells[exercise.check_id].metadata.nbgrader["points"] = exercise.points
+    return lesson

@@ -1,6 +1,5 @@
 """`lessons progress`: run a student's saved notebooks, and show which exercises pass."""
 
-import json
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -11,9 +10,9 @@ from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
 
+from lessons_lib.course.answers import UNREADABLE, answer_cells, quick_cells, with_checks
 from lessons_lib.course.copies import refuse_old_copy
 from lessons_lib.course.editions import (
-    Exercise,
     edition_folder,
     find_exercises,
     language_of,
@@ -71,42 +70,21 @@ def check_lesson(lesson: Path, folder: Path, *, cell_seconds: int = CELL_SECONDS
     if not exercises:
         return []
     try:
-        cells = _cells_to_run(folder / lesson.name, exercises)
+        cells = quick_cells(folder / lesson.name)
     except FileNotFoundError:
         status, summary = "missing", f"The notebook is not in this folder; {FRESH_COPY}."
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except UNREADABLE:
         status, summary = "damaged", f"The notebook cannot be read. Rename it, and {FRESH_COPY}."
     else:
-        outputs, stopped = _run_past_failures(cells, exercises, folder, cell_seconds)
-        return [
-            Result(exercise.number, exercise.title, *_outcome(exercise, outputs, stopped))
-            for exercise in exercises
-        ]
+        parts = {one: [*answer_cells(cells, one), one.check_id] for one in exercises}
+        cells = with_checks(cells, exercises)
+        outputs, stopped = _run_past_failures(cells, list(parts.values()), folder, cell_seconds)
+        return [Result(e.number, e.title, *_outcome(parts[e], outputs, stopped)) for e in exercises]
     return [Result(exercise.number, exercise.title, status, summary) for exercise in exercises]
 
 
-def _cells_to_run(path: Path, exercises: list[Exercise]) -> dict[str, str]:
-    """The student's code by cell id, with the course's checks, up to the last of those checks."""
-    cells: dict[str, str] = {}
-    for position, cell in enumerate(json.loads(path.read_bytes())["cells"]):
-        if cell["cell_type"] == "code" and "slow" not in cell["metadata"].get("tags", []):
-            has_own_id = "id" in cell and cell["id"] not in cells
-            cells[cell["id"] if has_own_id else f"cell {position}"] = "".join(cell["source"])
-    order, checks = list(cells), []
-    for exercise in exercises:
-        code, check = exercise.code_id, exercise.check_id
-        if code in order:
-            if check not in order[order.index(code) :]:  # deleted, or moved above the code
-                order = [cell_id for cell_id in order if cell_id != check]
-                order.insert(order.index(code) + 1, check)
-            cells[check] = exercise.check_source
-            checks.append(check)
-    end = max((order.index(check) + 1 for check in checks), default=0)
-    return {cell_id: cells[cell_id] for cell_id in order[:end]}
-
-
 def _run_past_failures(
-    cells: dict[str, str], exercises: list[Exercise], folder: Path, seconds: int
+    cells: dict[str, str], exercises: list[list[str]], folder: Path, seconds: int
 ) -> tuple[dict[str, Outputs], dict[str, str]]:
     """Run the cells. If one hangs or kills the kernel, start again without it.
 
@@ -128,18 +106,16 @@ def _run_past_failures(
         culprit = list(remaining)[finished]
         stopped[culprit] = reason
         for exercise in exercises:  # drop the whole exercise, or later cells would call it again
-            if culprit in (exercise.code_id, exercise.check_id):
-                stopped[exercise.code_id] = stopped[exercise.check_id] = reason
+            if culprit in exercise:
+                stopped |= dict.fromkeys(exercise, reason)
     return outputs, stopped
 
 
 def _run(cells: dict[str, str], folder: Path, seconds: int) -> Iterator[tuple[str, Outputs]]:
     """Run the cells in a new kernel, and yield each one's id and outputs."""
     notebook = new_notebook(cells=[new_code_cell(source) for source in cells.values()])
-    client = own_client(notebook, timeout=seconds, allow_errors=True)
-    # The cells may import the student's modules, but the files they save go to a scratch folder.
-    prelude = f"import sys; sys.path.append({str(folder.resolve())!a}); sys.dont_write_bytecode = 1"
-    client.extra_arguments = [f"--IPKernelApp.exec_lines={prelude}"]
+    client = own_client(notebook, folder, timeout=seconds, allow_errors=True)
+    # The files that the cells save go to a scratch folder.
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         client.setup_kernel(
@@ -151,19 +127,20 @@ def _run(cells: dict[str, str], folder: Path, seconds: int) -> Iterator[tuple[st
 
 
 def _outcome(
-    exercise: Exercise, outputs: dict[str, Outputs], stopped: dict[str, str]
+    exercise: list[str], outputs: dict[str, Outputs], stopped: dict[str, str]
 ) -> tuple[str, str]:
-    """The status and summary of one exercise."""
-    if exercise.code_id in stopped:
-        return "error", stopped[exercise.code_id]
-    if exercise.code_id not in outputs:
+    """The status and summary of one exercise, given the ids of its answer's cells and its check."""
+    *answer, check = exercise
+    if check in stopped:
+        return "error", stopped[check]
+    if not answer:
         return "missing", f"Its code cell was deleted. Rename the notebook, and {FRESH_COPY}."
-    for output in outputs[exercise.code_id] + outputs[exercise.check_id]:
+    for output in (output for key in exercise for output in outputs.get(key, [])):
         if output.output_type == "error":
             if output.ename == "NotImplementedError":
                 return "unsolved", "Not done yet."
             return "error", f"{output.ename}: {output.evalue}".splitlines()[0]
-    for output in outputs[exercise.check_id]:
+    for output in outputs[check]:
         if output.output_type == "execute_result" and "lessons" in output.metadata:
             return output.metadata.lessons.status, output.metadata.lessons.summary
     return "unchecked", "The check gave no report."

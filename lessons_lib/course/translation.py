@@ -1,7 +1,8 @@
 """`lessons translate`: keep the Chinese edition in step with the English one.
 
 Code is written once, in the English lessons, and is copied across by cell id. Prose is translated
-in notebooks/zh/, where each cell holds a hash of the English that it was translated from.
+in notebooks/zh/, where each cell holds a hash of the English that it was translated from. The
+code's comments and strings are looked up in the .toml file beside each Chinese lesson.
 """
 
 import copy
@@ -9,6 +10,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernel
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
 
+from lessons_lib.course.code_words import essence, find_words, in_chinese
 from lessons_lib.course.editions import (
     LANGUAGE_KEY,
     edition_folder,
@@ -31,9 +34,7 @@ from lessons_lib.paths import NOTEBOOKS
 
 HASH_KEY = "translated_from"
 SETUP_ID = "language"
-SETUP = (
-    'from lessons_lib.checks import set_language\n\nset_language("zh")  # 检查报告和图表都用中文'
-)
+SETUP = 'from lessons_lib.course import {}\n\nset_language("zh")  # 检查报告和图表都用中文'
 CELL_SECONDS = 600
 _ASK = "import json, lessons_lib.language as _l; print(json.dumps(sorted(_l.untranslated)))"
 
@@ -48,13 +49,13 @@ def translate_course(
     status = 0
     for path in lessons:
         target = edition_folder("zh", course) / path.name
-        english = _read(path)
-        chinese = merge(english, _read(target) if target.exists() else new_notebook())
+        english, table = _read(path), read_table(target)
+        chinese = merge(english, _read(target) if target.exists() else new_notebook(), table)
         accept_translations(english, chinese, accept)
-        left = differences(english, chinese)
+        left = differences(english, chinese, table)
         if run:
             print(f"Running {target}", file=sys.stderr)
-            chinese, failures = _run(chinese)
+            chinese, failures = _run(chinese, target.parent)
             left += failures
         _save(chinese, target)
         print(f"{path.name}: {len(left)} to do" if left else f"{path.name}: up to date")
@@ -63,7 +64,16 @@ def translate_course(
     return status
 
 
-def merge(english: NotebookNode, chinese: NotebookNode) -> NotebookNode:
+def read_table(lesson: Path) -> dict[str, str]:
+    """The Chinese for the comments and strings of this Chinese lesson's code."""
+    path = lesson.with_suffix(".toml")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} cannot be read: {error}") from None
+
+
+def merge(english: NotebookNode, chinese: NotebookNode, table: dict[str, str]) -> NotebookNode:
     """The English lesson's cells in order, with the translations in place of their prose.
 
     New prose stays English. A translation whose English cell has gone moves to the end.
@@ -72,13 +82,18 @@ def merge(english: NotebookNode, chinese: NotebookNode) -> NotebookNode:
     code = {cell.id: cell for cell in chinese.cells if cell.cell_type == "code"}
     merged = copy.deepcopy(english)
     merged.metadata[LANGUAGE_KEY] = "zh"
-    first = next((i for i, cell in enumerate(merged.cells) if cell.cell_type == "code"), 0)
-    merged.cells.insert(first, new_code_cell(SETUP, id=SETUP_ID))
+    cells = [cell for cell in merged.cells if cell.cell_type == "code"]
+    for cell in cells:
+        cell.source = in_chinese(cell.source, table)
+    names = "set_language" + ", translate" * any("translate(" in text for text in table.values())
+    first = merged.cells.index(cells[0]) if cells else 0
+    merged.cells.insert(first, new_code_cell(SETUP.format(names), id=SETUP_ID))
     for place, cell in enumerate(merged.cells):
         if cell.cell_type == "code":
-            old = code.get(cell.id)
-            ran = old if old and old.source == cell.source else new_code_cell()
-            cell.outputs, cell.execution_count = ran.outputs, ran.execution_count
+            ran = code.get(cell.id)
+            if not ran or essence(ran.source) != essence(cell.source):
+                ran = new_code_cell(cell.source)
+            cell.update(source=ran.source, outputs=ran.outputs, execution_count=ran.execution_count)
         elif cell.id in prose:
             translated = merged.cells[place] = copy.deepcopy(prose.pop(cell.id))
             made_from = {k: v for k, v in translated.metadata.items() if k == HASH_KEY}
@@ -101,9 +116,9 @@ def accept_translations(english: NotebookNode, chinese: NotebookNode, ids: Seque
             cell.metadata[HASH_KEY] = fingerprint(originals[cell.id])
 
 
-def differences(english: NotebookNode, chinese: NotebookNode) -> list[str]:
+def differences(english: NotebookNode, chinese: NotebookNode, table: dict[str, str]) -> list[str]:
     """One line for each way in which the Chinese lesson has fallen behind."""
-    merged, found = merge(english, chinese), []
+    merged, found = merge(english, chinese, table), []
     if _outline(merged) != _outline(chinese):
         found.append("The code, its tags or the order of cells differs. Run: lessons translate")
     originals = {cell.id: cell.source for cell in english.cells}
@@ -115,6 +130,11 @@ def differences(english: NotebookNode, chinese: NotebookNode) -> list[str]:
             found.append(f"{start} is new. Translate it, then --accept {cell.id}")
         elif cell.metadata[HASH_KEY] != fingerprint(originals[cell.id]):
             found.append(f"{start}: the English has changed. Revise it, then --accept {cell.id}")
+    words = [w for c in english.cells if c.cell_type == "code" for w in find_words(c.source)]
+    for text in dict.fromkeys(w.text for w in words if w.is_english and w.text not in table):
+        found.append(f"The lesson's .toml lacks {json.dumps(text, ensure_ascii=False)}")
+    for text in table.keys() - {w.text for w in words}:
+        found.append(f"The code no longer has {json.dumps(text, ensure_ascii=False)}")
     return found
 
 
@@ -122,11 +142,13 @@ def _outline(lesson: NotebookNode) -> list[tuple[object, ...]]:
     return [(c.id, c.cell_type, c.source, c.metadata.get("tags", [])) for c in lesson.cells]
 
 
-def _run(lesson: NotebookNode) -> tuple[NotebookNode, list[str]]:
+def _run(lesson: NotebookNode, folder: Path) -> tuple[NotebookNode, list[str]]:
     """The lesson with new outputs, and its labels that lack Chinese. If it fails, as it was."""
     ran = copy.deepcopy(lesson)
     ran.cells.append(new_code_cell(_ASK))
-    client = own_client(ran, timeout=CELL_SECONDS, record_timing=False, coalesce_streams=True)
+    client = own_client(
+        ran, folder, timeout=CELL_SECONDS, record_timing=False, coalesce_streams=True
+    )
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             client.execute(

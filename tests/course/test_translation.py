@@ -8,7 +8,7 @@ from lessons_lib.checks.wording import Wording
 from lessons_lib.course.editions import find_exercises, lesson_files, read_lesson
 from lessons_lib.course.progress import show_progress
 from lessons_lib.course.start import start_course
-from lessons_lib.course.translation import differences, translate_course
+from lessons_lib.course.translation import differences, read_table, translate_course
 from lessons_lib.errors import InputError
 from lessons_lib.paths import NOTEBOOKS
 from tests.course.tiny_course import write_course
@@ -20,7 +20,8 @@ each_lesson = pytest.mark.parametrize("path", lesson_files(NOTEBOOKS), ids=lambd
 
 @each_lesson
 def test_the_chinese_lesson_has_the_same_code_and_is_up_to_date(path):
-    assert differences(read_lesson(path), read_lesson(NOTEBOOKS / "zh" / path.name)) == []
+    chinese = NOTEBOOKS / "zh" / path.name
+    assert differences(read_lesson(path), read_lesson(chinese), read_table(chinese)) == []
 
 
 @each_lesson
@@ -56,7 +57,8 @@ def sources(course):
 
 
 def left(course):
-    return "\n".join(differences(read_lesson(course / NAME), read_lesson(course / "zh" / NAME)))
+    lessons = read_lesson(course / NAME), read_lesson(course / "zh" / NAME)
+    return "\n".join(differences(*lessons, read_table(course / "zh" / NAME)))
 
 
 def update(course, **options):

@@ -47,7 +47,7 @@ def run_lesson(number, seed):
     last = new_code_cell("import json\nprint(json.dumps(_margins.noted))")
     lesson.cells = [first, *code, last]
     with TemporaryDirectory() as scratch:
-        client = own_client(lesson, timeout=1800, allow_errors=True)
+        client = own_client(lesson, ROOT / "notebooks", timeout=1800, allow_errors=True)
         client.execute(
             cwd=scratch, env=environment(seed), cleanup_kc=True, stderr=subprocess.DEVNULL
         )

@@ -48,6 +48,8 @@ def markdown_blocks(text: str) -> list[Block]:
         elif QUESTION.search(html):
             blocks = [replace(block, leads=True) for block in blocks]  # what it asks about
             blocks.append(Block("question", html))
+        elif blocks and blocks[-1].kind == "question":  # its choices
+            blocks[-1] = Block("question", blocks[-1].html + html)
         elif node.type == "heading":
             blocks.append(Block("heading", html, leads=True))
         elif node.type == "math_block":

@@ -59,10 +59,7 @@ def split_lesson(lesson: NotebookNode, *, lang: str) -> list[list[Block]]:
             set_up = set_up and not any(block.html.startswith("<h2") for block in blocks)
         else:
             blocks = output_blocks(cell.outputs) if set_up else _code_cell(cell, lang)
-        if any(block.kind == "question" for block in slides[-1]):
-            # The code that is asked about stays with its question, unless it asserts the answer.
-            if blocks and blocks[0].kind == "code" and "assert" not in cell.source:
-                slides[-1].append(blocks.pop(0))
+        if re.fullmatch(r"predict-.+-result", cell.id):
             slides.append([])
         for block in blocks:
             has_figure = any(earlier.kind == "figure" for earlier in slides[-1])
@@ -76,7 +73,7 @@ def _code_cell(cell: NotebookNode, lang: str) -> list[Block]:
     """Code and then its results. Code that draws a picture is folded away under the picture."""
     if re.fullmatch(r"exercise-.+-check", cell.id):
         return []
-    if (blank := remove_solutions(cell.source)) != cell.source:
+    if (blank := remove_solutions(cell.source, lang)) != cell.source:
         return code_blocks(blank)
     results = output_blocks(cell.outputs)
     if results and results[-1].kind in ("figure", "html"):
