@@ -1,11 +1,13 @@
 """What nbval does not see. It runs the worked lessons, and compares each check's verdict."""
 
+import builtins
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,8 @@ from nbclient import NotebookClient
 
 import lessons_lib
 from lessons_lib.course.editions import find_exercises, lesson_files, read_lesson, student_edition
+from lessons_lib.course.predictions import find_predictions
+from lessons_lib.course.upgrade.statements import own_names, undefined_names
 from lessons_lib.data.files import write_rows
 from lessons_lib.data.splits import template_splits
 from lessons_lib.paths import NOTEBOOKS
@@ -35,11 +39,55 @@ def execute(lesson, folder):
     NotebookClient(lesson, timeout=300, resources={"metadata": {"path": folder}}).execute()
 
 
-def test_the_course_has_13_lessons_and_30_exercises_or_more():
-    counts = [len(find_exercises(read_lesson(path))) for path in LESSONS]
+def test_the_lessons_are_numbered_and_so_are_their_exercises():
     assert [path.name[:2] for path in LESSONS] == [f"{number:02}" for number in range(13)]
-    assert sum(counts) >= 30
-    assert set(counts) <= {2, 3, 4}
+    for number, path in enumerate(LESSONS):
+        found = [exercise.number for exercise in find_exercises(read_lesson(path))]
+        assert len(found) >= 3 and found == [f"{number}.{n + 1}" for n in range(len(found))]
+
+
+@each_lesson
+def test_the_student_writes_before_the_library_shows(path):
+    lesson = read_lesson(path)
+    ids = [cell.id for cell in lesson.cells]
+    for exercise in find_exercises(lesson):
+        assert exercise.check_source.count("checks.exercise(") == 1
+        above = "\n".join(cell.source for cell in lesson.cells[: ids.index(exercise.check_id)])
+        shown = set(
+            re.findall(r"[\w.]+", " ".join(re.findall(r"show_source\((.*?)\)", above, re.S)))
+        )
+        assert not shown & set(re.findall(r'"[a-z]+\.([\w.]+)"', exercise.check_source))
+
+
+@each_lesson
+@pytest.mark.parametrize("edition", ["", "zh"])
+def test_every_question_is_a_prediction_whose_experiment_gives_nothing_away(path, edition):
+    lesson = read_lesson(path.parent / edition / path.name)
+    predictions, ids = find_predictions(lesson), [cell.id for cell in lesson.cells]
+    asking = [cell for cell in lesson.cells if re.search(r"\*\*(Predict|预测)[:*]", cell.source)]
+    assert asking and asking == [prediction.question for prediction in predictions]
+    for one, english in zip(predictions, find_predictions(read_lesson(path)), strict=True):
+        assert (one.choices, one.answer) == (english.choices, english.answer)
+        assert any("assert " in cell.source for cell in one.results)
+        start, end = ids.index(one.question.id), ids.index(one.results[0].id)
+        assert lesson.cells[end : ids.index(one.why.id)] == one.results
+        for cell in lesson.cells[start + 1 : end]:
+            assert not cell.get("outputs") and not re.search("assert |title ?=", cell.source)
+
+
+def test_no_letter_is_a_safe_guess():
+    answers = Counter(one.answer for path in LESSONS for one in find_predictions(read_lesson(path)))
+    assert max(answers.values()) < answers.total() / 2
+
+
+@each_lesson
+def test_the_students_copy_needs_no_name_from_a_withheld_cell(path):
+    def undefined(lesson):
+        sources = [cell.source for cell in lesson.cells if cell.cell_type == "code"]
+        return undefined_names(sources) - set(dir(builtins))
+
+    lesson = read_lesson(path)
+    assert undefined(student_edition(lesson)) <= undefined(lesson)
 
 
 @each_lesson
@@ -59,9 +107,17 @@ def test_a_lesson_is_stored_as_run_with_every_solution_passing(path):
 @each_lesson
 def test_unsolved_a_lesson_runs_to_its_end_and_no_blank_passes(path, tmp_path):
     lesson = student_edition(read_lesson(path))
-    first = next(i for i, cell in enumerate(lesson.cells) if cell.id.startswith("exercise"))
-    # The experiments before the first exercise are the same in both editions, and nbval runs them.
-    lesson.cells[:first] = [cell for cell in lesson.cells[:first] if "slow" not in tags(cell)]
+    # nbval runs the slow cells. One that uses an answer, and all above it, run here too.
+    own = {name for one in find_exercises(lesson) for name in own_names(one.code_source)}
+    needed = [
+        place
+        for place, cell in enumerate(lesson.cells)
+        if "slow" in tags(cell) and own & undefined_names([cell.source])
+    ]
+    end = max(needed, default=-1) + 1
+    lesson.cells[end:] = [cell for cell in lesson.cells[end:] if "slow" not in tags(cell)]
+    for cell in lesson.cells:
+        cell.source = cell.source.replace('answer="?"', 'answer="a"')
     execute(lesson, tmp_path)
     assert set(verdicts(lesson)) == {"unsolved"}
 
@@ -70,6 +126,7 @@ def test_unsolved_a_lesson_runs_to_its_end_and_no_blank_passes(path, tmp_path):
 @pytest.mark.parametrize("edition", ["", "zh"])
 def test_a_lesson_imports_from_eight_packages_at_most(path, edition):
     lesson = read_lesson(path.parent / edition / path.name)
+    lesson.cells += student_edition(lesson).cells
     code = "\n".join(cell.source for cell in lesson.cells if cell.cell_type == "code")
     imported = set(re.findall(r"^from lessons_lib\.([\w.]+) import", code, flags=re.MULTILINE))
     imported |= set(re.findall(r"^from lessons_lib import (\w+)", code, flags=re.MULTILINE))

@@ -110,11 +110,21 @@ def test_a_formula_is_typeset(page):
 @pytest.mark.parametrize(("folder", "prompt"), [("", "Show solution"), ("zh/", "显示答案")])
 def test_a_solution_is_folded_until_it_is_asked_for(page, folder, prompt):
     page.goto(f"notebooks/{folder}03_attention.html")
-    expect(page.locator("pre:visible", has_text="YOUR CODE HERE")).to_have_count(3)
+    expect(page.locator("pre:visible", has_text="NotImplementedError")).to_have_count(4)
     solutions = page.locator("pre:visible", has_text="BEGIN SOLUTION")
     expect(solutions).to_have_count(0)
     page.get_by_text(prompt).first.click()
     expect(solutions).to_have_count(1)
+
+
+@pytest.mark.parametrize("folder", ["", "zh/"])
+def test_an_outcome_waits_for_a_choice(page, folder):
+    page.goto(f"notebooks/{folder}03_attention.html")
+    prediction = page.locator(".prediction", has_text="256").first
+    assert "assert" not in prediction.inner_text() and "16.1" not in prediction.inner_text()
+    prediction.locator("label.wrong").first.click()
+    expect(prediction.locator(".outcome")).to_contain_text("√d_k", use_inner_text=True)
+    expect(page.locator(".outcome:visible")).to_have_count(1)
 
 
 def test_the_viewer_follows_the_pointer(page):

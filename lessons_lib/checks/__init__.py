@@ -16,10 +16,14 @@ from lessons_lib.checks.distance import check_distance_attention
 from lessons_lib.checks.environment import check_driver_rule, check_seeding
 from lessons_lib.checks.evaluation import check_bootstrap, check_rouge_l, check_rouge_n
 from lessons_lib.checks.exercises import exercise
+from lessons_lib.checks.fragments import check_copied_phrases
+from lessons_lib.checks.gradients import check_dead_weights
 from lessons_lib.checks.influence import influence
 from lessons_lib.checks.layers import check_decoder_layer
+from lessons_lib.checks.leaks import check_seen_share
 from lessons_lib.checks.loss import check_loss, check_mean_loss, check_shift
 from lessons_lib.checks.masks import check_causal_mask, check_padding_mask
+from lessons_lib.checks.memory import check_training_bytes
 from lessons_lib.checks.model import check_model
 from lessons_lib.checks.positions import check_embedding, check_positions
 from lessons_lib.checks.probing import check_head_ablation, check_influence_probe, check_pointing

@@ -45,7 +45,7 @@ def test_the_student_edition_has_no_answers_and_the_source_is_untouched():
     text = nbformat.writes(student)
     assert "return 1" not in text and "the answer" not in text and "SOLUTION" not in text
     assert all(cell.get("execution_count") is None for cell in student.cells)
-    assert find_exercises(student) == find_exercises(lesson)
+    assert [one.check_source for one in find_exercises(student)] == ["Check(f1, 1)", "Check(f2, 2)"]
     assert lesson == tiny_lesson()
 
 

@@ -1,4 +1,4 @@
-"""The course folder, and real nbgrader marking four students' work in it."""
+"""The course folder, and real nbgrader marking five students' work in it."""
 
 import csv
 import json
@@ -11,14 +11,14 @@ from importlib.util import find_spec
 import nbformat
 import pytest
 
-from lessons_lib.course.editions import find_exercises, lesson_files, read_lesson
-from lessons_lib.course.grading import as_test, assignment_files
+from lessons_lib.course.editions import find_exercises, lesson_files, read_lesson, student_edition
+from lessons_lib.course.grading import assignment_files
 from lessons_lib.paths import NOTEBOOKS
 
 needs_nbgrader = pytest.mark.skipif(
     not find_spec("nbgrader"), reason="no nbgrader: install the `grading` extra to run this"
 )
-LESSON = "04_masks"  # four exercises worth 1, 1, 2 and 2 points, and cells that train models
+LESSON = "04_masks"  # it has an exercise worth 1 point, 4.1, and cells that train models
 # The student who never finishes waits in this one cell. The other cells keep the usual limit.
 IMPATIENT = 'c.Execute.timeout_func = lambda cell: 4 if cell.id == "exercise-4-1-check" else 60\n'
 
@@ -26,7 +26,7 @@ IMPATIENT = 'c.Execute.timeout_func = lambda cell: 4 if cell.id == "exercise-4-1
 @pytest.mark.parametrize(("lang", "folder"), [("en", NOTEBOOKS), ("zh", NOTEBOOKS / "zh")])
 def test_every_exercise_has_an_answer_and_a_locked_test(lang, folder):
     files = assignment_files(lang)
-    assert len(files) == 1 + 13
+    assert len(files) == 1 + len(lesson_files(folder))
     for path in lesson_files(folder):
         cells = json.loads(files[f"source/{path.stem}/{path.name}"])["cells"]
         marked = {c["id"]: c["metadata"]["nbgrader"] for c in cells if "nbgrader" in c["metadata"]}
@@ -36,18 +36,6 @@ def test_every_exercise_has_an_answer_and_a_locked_test(lang, folder):
             assert test["grade"] and test["locked"] and test["points"] in (1, 2, 3)
         assert not marked
         assert not any(cell.get("outputs") for cell in cells)
-
-
-def test_a_check_of_several_lines_raises_its_report():
-    class Report:
-        def __init__(self, ok):
-            self.ok = ok
-
-    test = as_test("verdict = given\nReport(\n    verdict,\n)  # the last value")
-    exec(test, {"Report": Report, "given": True})
-    with pytest.raises(AssertionError) as raised:
-        exec(test, {"Report": Report, "given": False})
-    assert isinstance(raised.value.args[0], Report)
 
 
 def nbgrader(course, *arguments):
@@ -90,6 +78,8 @@ def course(tmp_path_factory):
     submit(course, "right")
     submit(course, "blank", blank=True)
     submit(course, "wrong", causal_mask="return torch.ones(length, length).bool().triu()")
+    borrowed = "from lessons_lib.model import causal_mask as made; return made(length)"
+    submit(course, "borrowed", causal_mask=borrowed)
     submit(course, "endless", causal_mask="while True: pass")
     nbgrader(course, "autograde", LESSON)
     nbgrader(course, "export")
@@ -100,7 +90,7 @@ def course(tmp_path_factory):
 def test_students_get_the_whole_lesson_without_solutions(course):
     _, released = cells_of(course, "release")
     original = read_lesson(NOTEBOOKS / f"{LESSON}.ipynb")
-    assert list(released) == [cell.id for cell in original.cells]
+    assert list(released) == [cell.id for cell in student_edition(original).cells]
     for exercise in find_exercises(original):
         assert "raise NotImplementedError" in released[exercise.code_id].source
         assert "return" not in released[exercise.code_id].source
@@ -113,8 +103,11 @@ def test_a_wrong_or_endless_answer_costs_only_its_own_marks(course):
         marks = {
             row["student_id"]: (row["score"], row["max_score"]) for row in csv.DictReader(file)
         }
-    expected = {"right": "6.0", "blank": "0.0", "wrong": "5.0", "endless": "5.0"}
-    assert marks == {student: (score, "6.0") for student, score in expected.items()}
+    full = sum(one.points for one in find_exercises(read_lesson(NOTEBOOKS / f"{LESSON}.ipynb")))
+    expected = {"right": full, "blank": 0} | dict.fromkeys(
+        ["wrong", "borrowed", "endless"], full - 1
+    )
+    assert marks == {student: (f"{score}.0", f"{full}.0") for student, score in expected.items()}
 
 
 @needs_nbgrader
@@ -124,6 +117,7 @@ def test_the_marked_notebook_says_why(course):
         return " ".join(f"{output.get('ename')}: {output.get('evalue')}" for output in outputs)
 
     assert "Evidence:" in errors("wrong") and "Hint:" in errors("wrong")
+    assert "ready-made" in errors("borrowed")
     assert "CellTimeoutError" in errors("endless")
 
 
@@ -132,3 +126,16 @@ def test_marking_trains_nothing(course):
     cells = cells_of(course, "autograded", "right")[0].cells
     slow = [cell for cell in cells if "slow" in cell.metadata.get("tags", [])]
     assert slow and all(cell.execution_count is None for cell in slow)
+
+
+@needs_nbgrader
+def test_validate_fails_each_blank_of_a_working_copy_and_passes_an_answer(tmp_path):
+    from nbgrader.validator import Validator
+
+    worked = read_lesson(NOTEBOOKS / "00_environment.ipynb")
+    lesson, (first, *others) = student_edition(worked), find_exercises(worked)
+    lesson.cells = [cell for cell in lesson.cells if "slow" not in cell.metadata.get("tags", [])]
+    next(cell for cell in lesson.cells if cell.id == first.code_id).source = first.code_source
+    nbformat.write(lesson, tmp_path / "mine.ipynb")
+    failed = Validator().validate(str(tmp_path / "mine.ipynb"))["failed"]
+    assert [cell["source"] for cell in failed] == [one.check_source for one in others]

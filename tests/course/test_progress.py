@@ -74,6 +74,26 @@ def f1(): return mine.ONE"""
     assert results[6].summary.startswith("NameError")
 
 
+def test_an_answer_counts_in_whichever_cell_it_was_typed(tmp_path):
+    def answer(n, value):
+        return new_code_cell(f"def f{n}(): return {value}")
+
+    def check(n):
+        return new_code_cell(f"Check(f{n}, {n})", id=f"exercise-1-{n}-check")
+
+    edits = {
+        "1-code": [answer(1, 1)],  # in place of the old cell
+        "2-code": [],
+        "2-check": [check(2), answer(2, 2)],  # below the check
+        "3-code": "def f3(): raise NotImplementedError",
+        "3-check": [check(3), answer(3, 3)],  # with the blank left above
+        "4-check": [check(4), answer(4, "'broken on purpose, afterwards'")],
+        "5-code": [answer(5, 5), answer(5, "'a later try'")],
+    }
+    statuses = [result.status for result in judge(tmp_path, exercises=5, edits=edits)]
+    assert statuses == ["passed"] * 4 + ["failed"]
+
+
 def test_a_slow_cell_is_skipped(tmp_path):
     edits = {"1": [new_code_cell("del Check", metadata={"tags": ["slow"]})]}
     assert judge(tmp_path, exercises=1, edits=edits)[0].status == "passed"

@@ -48,14 +48,15 @@ def test_printed_text_stays_text_and_progress_is_left_out():
     assert shown.split() == ["Section", "go('<eos>')", "<bos>", "$x$"]
 
 
-@pytest.mark.parametrize(("code", "shown"), [("2 + 3", True), ("assert 2 + 3 > 4", False)])
-def test_a_question_shows_its_code_but_never_its_answer(code, shown):
+def test_a_question_shows_its_choices_and_experiment_but_never_its_answer():
     result = [new_output("stream", name="stdout", text="five")]
     asking, answering = slides_of(
-        new_markdown_cell("**Predict:** how many?"), new_code_cell(code, outputs=result)
+        new_markdown_cell("**Predict:** how many?\n\n- **a.** few", id="predict-1-sum"),
+        new_code_cell("total = 2 + 3"),
+        new_code_cell("assert total > 4", outputs=result, id="predict-1-sum-result"),
     )
-    assert "how many?" in asking and "five" not in asking and "five" in answering
-    assert (code in asking, code in answering) == (shown, not shown)
+    assert all(part in asking for part in ("how many?", "few", "2 + 3"))
+    assert "five" not in asking and "assert" not in asking and "five" in answering
 
 
 def test_long_code_is_cut_with_nothing_lost():
@@ -83,7 +84,7 @@ def test_every_question_ends_its_slide_and_every_formula_is_set(path, lang, fold
     slides = split_lesson(read_lesson(folder / path.name), lang=lang)
     asked = sum(cell.source.count("**Predict") for cell in read_lesson(path).cells)
     kinds = " | ".join(" ".join(block.kind for block in slide) for slide in slides)
-    assert len(re.findall(r"question( prose)*( code)? \|", kinds)) == asked
+    assert len(re.findall(r"question( prose| code)* \|", kinds)) == asked
     prose = text_of(block for slide in slides for block in slide if block.kind == "prose")
     assert not re.search(r"\$|\\[a-z]{3}", prose)
     assert "SOLUTION" not in text_of(block for slide in slides for block in slide)

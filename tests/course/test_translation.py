@@ -34,6 +34,8 @@ def test_the_chinese_lesson_is_stored_as_run_in_chinese(path):
     for exercise in find_exercises(lesson):
         verdict = code[exercise.check_id].outputs[-1].metadata["lessons"]
         assert verdict["status"] == "passed" and "通过" in verdict["summary"]
+    for output in (output for cell in code.values() for output in cell.outputs):
+        assert not re.search(r"\b[a-z]{2,} [a-z]{2,} [a-z]{2,}\b", output.get("text", "")), output
 
 
 @each_lesson
@@ -84,6 +86,30 @@ def test_code_that_differs_is_found_and_the_english_wins(course, side):
     assert TRANSLATION in sources(course)
 
 
+def test_comments_and_strings_come_from_the_lessons_table(course):
+    code = 'print(f"the score {1 + 1:>3}", "key", "苹果 is red")  # a note\nx = 1  # (batch, keys)'
+    edit(course / NAME, lambda cells: cells.append(new_code_cell(code)))
+    assert update(course) == 1
+    assert re.findall('lacks "(.*)"', left(course)) == [
+        "the score {1 + 1:>3}",
+        "苹果 is red",
+        "a note",
+    ]
+
+    with (course / "zh" / NAME).with_suffix(".toml").open("a", encoding="utf-8") as table:
+        table.write('"the score {1 + 1:>3}" = "得分 {1 + 1:>3}"\n"苹果 is red" = "苹果是红的"\n')
+        table.write('"a note" = "注释"\n')
+    assert update(course) == 0
+    wanted = 'print(f"得分 {1 + 1:>3}", "key", "苹果是红的")  # 注释\nx = 1  # (batch, keys)'
+    assert sources(course)[-1] == wanted
+
+    reformatted = wanted.replace("print(", "print(\n    ")
+    edit(course / "zh" / NAME, lambda cells: cells[-1].update(source=reformatted))
+    assert left(course) == ""
+    edit(course / NAME, lambda cells: cells.pop())
+    assert update(course) == 1 and 'no longer has "a note"' in left(course)
+
+
 def test_changed_prose_is_reported_until_it_is_accepted(course):
     edit(course / NAME, lambda cells: cells[1].update(source="Other words"))
     assert update(course) == 1 and "the English has changed" in left(course)
@@ -123,7 +149,10 @@ def test_bad_arguments(course, numbers, accept, message):
 
 
 def test_running_stores_outputs_and_names_labels_without_chinese(course, capsys):
-    code = "from lessons_lib.language import translate as t; print(t('layer 3'), t('A new title'))"
+    title = "'A n' + 'ew ' + 'ti' + 'tl' + 'e'"  # out of the table's sight, as the library's are
+    code = (
+        f"from lessons_lib.course import translate as t; print(t('la' + 'ye' + 'r 3'), t({title}))"
+    )
     edit(course / NAME, lambda cells: cells.append(new_code_cell(code)))
     assert update(course, run=True) == 1
     assert "'A new title' has no entry" in capsys.readouterr().out
