@@ -93,6 +93,7 @@ def test_the_viewer_translates_its_own_words_only(chinese):
     viewer._repr_mimebundle_()
     assert viewer.views[0].keys == TOKENS
     assert "层 1，头 0" in viewer.html and "注意力权重" in viewer.html
+    assert "每张小图" in show_weights(torch.zeros(8, 8, 3, 3), queries=TOKENS).html
     assert not chinese
 
 

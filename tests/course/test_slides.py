@@ -6,6 +6,7 @@ from html import unescape
 from importlib.util import find_spec
 
 import pytest
+import torch
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 from playwright.sync_api import expect, sync_playwright
 
@@ -13,6 +14,7 @@ from lessons_lib.cli import main
 from lessons_lib.commands.kit import EXTRAS
 from lessons_lib.course.editions import lesson_files, read_lesson
 from lessons_lib.paths import NOTEBOOKS
+from lessons_lib.plots import show_weights
 from tests.course.tiny_course import exercise
 
 if not all(map(find_spec, EXTRAS["slides"])):
@@ -139,3 +141,19 @@ def test_the_viewer_keeps_its_arrow_keys_and_the_slides_keep_the_rest(visit):
     assert page.evaluate("Reveal.getIndices().h") == number
     page.keyboard.press("PageDown")
     assert page.evaluate("Reveal.getIndices().h") == number + 1
+
+
+@pytest.mark.parametrize("keys", [["Escape"], ["End"], ["PageUp", "PageDown"]])
+def test_the_viewer_gives_the_arrow_keys_back(visit, keys):
+    page = visit("03_attention.html")
+    page.wait_for_selector(".reveal.ready")
+    number = page.evaluate('Reveal.getIndices(document.querySelector(".av").closest("section")).h')
+    page.evaluate(f"Reveal.slide({number})")
+    page.locator(".av").first.evaluate(  # today's viewer, whichever the lesson has stored
+        "(old, html) => old.replaceWith(document.createRange().createContextualFragment(html))",
+        show_weights(torch.eye(3), queries=["a", "b", "c"]).html,
+    )
+    page.locator(".av-queries .av-word").first.click()
+    for key in [*keys, "ArrowRight"]:
+        page.keyboard.press(key)
+    assert page.evaluate("[Reveal.getIndices().h, Reveal.isOverview()]") == [number + 1, False]

@@ -61,5 +61,8 @@ Reveal.initialize({
   hash: true,
   slideNumber: "c/t",
   transition: "none",
-  keyboardCondition: (event) => !event.defaultPrevented, // the viewer takes the arrow keys it uses
+  // The viewer takes the keys that it uses. An arrow that moved nothing was at the end of its row.
+  keyboardCondition: (event) =>
+    !event.defaultPrevented || (event.key.startsWith("Arrow") && event.target === document.activeElement),
 });
+Reveal.on("slidechanged", () => document.activeElement.blur()); // or a viewer out of sight keeps them

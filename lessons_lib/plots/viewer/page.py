@@ -12,6 +12,7 @@ import numpy as np
 
 from lessons_lib.errors import InputError
 from lessons_lib.language import choose_language, translate
+from lessons_lib.plots.viewer.overview import SIDE, make_overview
 from lessons_lib.plots.viewer.pictures import INK, preview, thumbnail
 from lessons_lib.plots.viewer.plain import MAX_LIT, MAX_ROWS, plain_maps, plain_rows
 from lessons_lib.plots.viewer.view import View
@@ -29,7 +30,8 @@ _SCRIPT_WORDS = {
     "masked": "masked",
     "heads": "Heads",
     "choose": "choose one to see its weights above",
-    "point": "point at a word, or use Tab and the arrow keys",
+    "point": "point at a word, or click to hold it",
+    "held": "held: the arrow keys move it, and Esc lets go",
     "on": "weights on",
     "from": "weights from",
     "blank": "no number: under 0.005",
@@ -54,6 +56,8 @@ class Viewer:
             ink=",".join(map(str, INK)),
             max_lit=MAX_LIT,
             max_rows=MAX_ROWS,
+            min_side=SIDE,
+            make_overview=make_overview,
             thumbnail=thumbnail,
             plain_maps=plain_maps,
             plain_rows=plain_rows,

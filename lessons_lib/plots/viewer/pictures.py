@@ -15,22 +15,38 @@ from lessons_lib.plots.viewer.view import Map, View
 INK = (20, 120, 215)  # black text and white text can both be read on this blue
 _SHADES = 24
 _MAX_LABELS = 56
+_MAX_SIDE = 160  # pixels
+
+
+def shrink(cells: np.ndarray, side: int) -> np.ndarray:
+    """Cut the last two axes to at most `side`. A cell keeps the largest value that it covers, so a
+    thin line stays visible."""
+    for axis in (-2, -1):
+        length = cells.shape[axis]
+        if length > side:
+            cells = np.maximum.reduceat(cells, np.arange(side) * length // side, axis=axis)
+    return cells
 
 
 def thumbnail(heat: Map) -> str:
-    """A data address for <img>, with one pixel a weight.
+    """A data address for <img>, with one pixel a weight unless the text is very long."""
+    return picture(shrink(heat.weights, _MAX_SIDE), shrink(heat.mask, _MAX_SIDE))
+
+
+def picture(weights: np.ndarray, mask: np.ndarray) -> str:
+    """A data address for <img>, with one pixel a cell.
 
     The PNG is wrapped in SVG, which keeps pixels sharp and hatches masked cells without any CSS.
     """
-    image = Image.fromarray(np.rint(np.sqrt(heat.weights) * _SHADES).astype(np.uint8))
+    image = Image.fromarray(np.rint(np.sqrt(weights) * _SHADES).astype(np.uint8))
     image.putpalette(INK * (_SHADES + 1))
     opacities = bytes(255 * shade // _SHADES for shade in range(_SHADES + 1))
     parts = [_svg_image(image, transparency=opacities)]
-    if not heat.mask.all():
+    if not mask.all():
         parts += [
             "<pattern id='p' width='6' height='6' patternUnits='userSpaceOnUse' "
             "patternTransform='rotate(45)'><rect width='1.5' height='6' fill='gray'/></pattern>",
-            f"<mask id='m'>{_svg_image(Image.fromarray(~heat.mask))}</mask>",
+            f"<mask id='m'>{_svg_image(Image.fromarray(~mask))}</mask>",
             "<rect width='100%' height='100%' fill='url(#p)' mask='url(#m)'/>",
         ]
     svg = f"<svg xmlns='http://www.w3.org/2000/svg'>{''.join(parts)}</svg>"

@@ -15,15 +15,19 @@ async function inflate(base64) {
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
-// A group is one Tab stop, and the arrow keys move within it.
-function group(items, events, choose) {
+// A group is one Tab stop, and the arrow keys move within it, from its chosen item if it has one.
+// Every other key, and any key with a modifier, is left to the page: JupyterLab saves and runs.
+function group(items, events, choose, { across, down } = { across: 1, down: 1 }) {
   items.forEach((item, index) => {
     item.tabIndex = index ? -1 : 0;
+    item.addEventListener("click", () => item.focus({ preventScroll: true }));
     for (const name of events) item.addEventListener(name, () => choose(index));
     item.addEventListener("keydown", (event) => {
-      const moves = { ArrowLeft: index - 1, ArrowUp: index - 1, ArrowRight: index + 1,
-                      ArrowDown: index + 1, Home: 0, End: items.length - 1 };
-      if (!(event.key in moves) || event.altKey || event.ctrlKey || event.metaKey) return;
+      const chosen = items.findIndex((each) => each.getAttribute("aria-pressed") === "true");
+      const at = chosen < 0 ? index : chosen;
+      const moves = { ArrowLeft: at - across, ArrowUp: at - down, ArrowRight: at + across, ArrowDown: at + down,
+                      Home: 0, End: items.length - 1, Enter: index };
+      if (!(event.key in moves) || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
       items[moves[event.key]]?.focus();
       items[moves[event.key]]?.click();
@@ -69,24 +73,30 @@ function light(buttons, cells, masked) {
   });
 }
 
+// Returns a function that lets go of the held word.
 function enlivenView(section, view, cells, masked) {
   const stage = document.createElement("div");
   section.querySelector("summary").after(stage);
+  const beside = add(stage, "div", "av-beside");
+  const texts = add(beside, "div");
   const sides = [
-    addWords(stage, view.axisNames[0], view.queries, "av-queries", view.gate),
-    addWords(stage, view.axisNames[1], view.keys, "av-sources"),
+    addWords(texts, view.axisNames[0], view.queries, "av-queries", view.gate),
+    addWords(texts, view.axisNames[1], view.keys, "av-sources"),
   ];
-  const tiles = [...section.querySelectorAll(".av-tile")];
-  if (tiles.length > 1) add(add(stage, "div", "av-label", WORDS.heads), "span", "", WORDS.choose);
-  const cursors = tiles.map((tile) => add(tile.querySelector(".av-picture"), "div", "av-cursor"));
-  const captions = tiles.map((tile) => add(tile, "div", "av-top"));
-  const state = { map: tiles.length - 1, side: 0, word: view.sharpest };
+  const cell = (map, query, key) => cells[(map * view.queries.length + query) * view.keys.length + key];
+  const sheet = section.querySelector(".av-sheet");
+  const heads = sheet ? headSheet(sheet, beside, view, cell, masked) : headTiles(section);
+  if (view.maps.length > 1) add(add(stage, "div", "av-label", WORDS.heads), "span", "", WORDS.choose);
+  const state = { map: view.maps.length - 1, side: 0, word: view.sharpest, held: false };
 
   // The row of the query that is pointed at, or the column of the key.
-  function slice(map) {
-    const [height, width] = [view.queries.length, view.keys.length];
-    const cell = (query, key) => cells[(map * height + query) * width + key];
-    return sides[1 - state.side].words.map((_, other) => state.side ? cell(other, state.word) : cell(state.word, other));
+  const slice = (map) =>
+    sides[1 - state.side].words.map((_, other) => state.side ? cell(map, other, state.word) : cell(map, state.word, other));
+
+  function strongest(map) {
+    const line = slice(map).map((each) => (each === masked ? -1 : each));
+    const most = Math.max(...line);
+    return most < 0 ? WORDS.masked : `${digits(most)} ${most ? sides[1 - state.side].words[line.indexOf(most)] : ""}`;
   }
 
   function draw(change) {
@@ -94,46 +104,49 @@ function enlivenView(section, view, cells, masked) {
     const [from, to] = [sides[state.side], sides[1 - state.side]];
     press(from.buttons, state.word);
     press(to.buttons, -1);
-    press(tiles, state.map);
+    press(heads.buttons, state.map);
     light(from.buttons, null, masked);
     light(to.buttons, slice(state.map), masked);
-    from.hint.textContent = WORDS.point;
+    stage.classList.toggle("av-held", state.held);
+    from.hint.textContent = state.held ? WORDS.held : WORDS.point;
     const what = `${state.side ? WORDS.on : WORDS.from} “${from.words[state.word]}”`;
     const blanks = to.words.length > SHORT && WORDS.blank;
     to.hint.textContent = [what, view.maps[state.map], blanks].filter(Boolean).join(" · ");
     const [before, after] = [state.word, from.words.length - state.word - 1].map((n) => `${(100 * n) / from.words.length}%`);
-    tiles.forEach((_, map) => {
-      cursors[map].style.inset = state.side ? `0 ${after} 0 ${before}` : `${before} 0 ${after} 0`;
-      const line = slice(map).map((cell) => (cell === masked ? -1 : cell));
-      const most = Math.max(...line);
-      captions[map].textContent = most < 0 ? WORDS.masked : `${digits(most)} ${most ? to.words[line.indexOf(most)] : ""}`;
-    });
+    heads.show(state.map, state.side ? `0 ${after} 0 ${before}` : `${before} 0 ${after} 0`, strongest);
   }
 
-  // The keys lie between the queries and the heads, so Tab and the mouse can pass over them
-  // without choosing one: that takes an arrow key, a click or a short rest.
-  group(sides[0].buttons, ["focus", "click"], (word) => draw({ side: 0, word }));
-  group(sides[1].buttons, ["click"], (word) => draw({ side: 1, word }));
-  let resting;
-  sides.forEach(({ buttons }, side) => buttons.forEach((button, word) => {
-    // Not "mouseenter", which also fires when the page scrolls under a still mouse.
-    button.addEventListener("mousemove", () => {
-      clearTimeout(resting);
-      if (side === state.side && word === state.word) return;
-      resting = setTimeout(draw, side > state.side ? 350 : 0, { side, word });
-    });
-    button.addEventListener("mouseleave", () => clearTimeout(resting));
-  }));
-  for (const tile of tiles) tile.setAttribute("role", "button");
-  group(tiles, ["focus", "click"], (map) => draw({ map }));
+  followWords(sides, state, draw);
+  group(heads.buttons, ["focus", "click"], (map) => draw({ map }), heads.steps);
   draw({});
+  return () => draw({ held: false });
+}
+
+// The mouse chooses a word only while none is held. A click or an arrow key holds one.
+// The keys lie between the queries and the heads, so Tab and the mouse can pass over them
+// without choosing one: that takes an arrow key, a click or a short rest.
+function followWords(sides, state, draw) {
+  let resting;
+  sides.forEach(({ buttons }, side) => {
+    group(buttons, ["click"], (word) => draw({ side, word, held: true }));
+    buttons.forEach((button, word) => {
+      const point = () => state.held || (side === state.side && word === state.word) || draw({ side, word });
+      if (!side) button.addEventListener("focus", point);
+      // Not "mouseenter", which also fires when the page scrolls under a still mouse.
+      button.addEventListener("mousemove", () => {
+        clearTimeout(resting);
+        resting = setTimeout(point, side > state.side ? 350 : 0);
+      });
+      button.addEventListener("mouseleave", () => clearTimeout(resting));
+    });
+  });
 }
 
 async function enliven(root, { views, masked }) {
   const cells = await Promise.all(views.map((view) => inflate(view.cells)));
   if (root.classList.contains("av-live")) return;
   const sections = [...root.querySelectorAll(".av-view")];
-  views.forEach((view, index) => enlivenView(sections[index], view, cells[index], masked));
+  const releases = views.map((view, index) => enlivenView(sections[index], view, cells[index], masked));
   const bar = Object.assign(add(root, "div", "av-tabs"), { hidden: views.length === 1 });
   sections[0].before(bar);
   const tabs = views.map((view) => add(bar, "button", "", view.name));
@@ -143,5 +156,14 @@ async function enliven(root, { views, masked }) {
   };
   group(tabs, ["click"], open);
   open(0);
+  // Esc lets go of the word, and of the arrow keys. The focus stays on the viewer as a whole,
+  // since JupyterLab's keys work only while it is inside the notebook.
+  root.tabIndex = -1;
+  root.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || (event.target === root && !root.querySelector(".av-held"))) return;
+    event.preventDefault();
+    for (const release of releases) release();
+    root.focus({ preventScroll: true });
+  });
   root.classList.add("av-live");
 }

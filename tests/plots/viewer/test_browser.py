@@ -90,6 +90,47 @@ def test_a_click_chooses_a_head(visit, html, seen):
     expect_numbers(page, "sources", digits(seen.weights["encoder"][0, 3, 2]))
 
 
+@pytest.mark.parametrize("side", ["queries", "sources"])
+def test_a_click_holds_a_word_until_esc(visit, html, side):
+    page = visit(html)
+    page.clock.install()
+    own, chosen = words(page, side), page.locator(".av-view:visible .av-word[aria-pressed=true]")
+
+    def rest_on(word):
+        word.hover()
+        page.clock.run_for(1000)
+
+    own.nth(1).click()
+    rest_on(words(page, "sources").nth(4))
+    rest_on(words(page, "queries").nth(4))
+    expect(chosen.and_(own.nth(1))).to_have_count(1)
+    page.keyboard.press("ArrowRight")
+    expect(chosen.and_(own.nth(2))).to_have_count(1)
+    page.keyboard.press("Escape")
+    rest_on(own.nth(0))
+    expect(chosen.and_(own.nth(0))).to_have_count(1)
+
+
+@pytest.mark.parametrize(("layers", "heads"), [(30, 9), (3, 12)])
+def test_a_head_is_picked_where_the_overview_draws_it(visit, layers, heads):
+    weights = torch.zeros(layers, heads, 60, 60)
+    weights[2, 7, :, 31] = 1  # one thin line, in the only head that has any weight
+    html = show_weights(weights, queries=list(map(str, range(60)))).html
+    sheet = visit(html, script=False).locator(".av-sheet")
+    dark = np.argwhere(np.array(Image.open(io.BytesIO(sheet.screenshot())).convert("L")) < 128)
+    y, x = dark.mean(axis=0).tolist()
+
+    page = visit(html)
+    page.locator(".av-sheet").click(position={"x": x, "y": y})
+    expect(page.locator(".av-chosen")).to_have_text("layer 2, head 7")
+    expect_numbers(page, "sources", ["1.00" if key == 31 else "" for key in range(60)])
+    large = np.array(Image.open(io.BytesIO(page.locator("canvas").screenshot())).convert("L"))
+    assert int(large[20:].mean(axis=0)[3:-3].argmin() + 3) * 60 // large.shape[1] == 31
+    page.keyboard.press("ArrowRight")
+    beside = "layer 3, head 7" if layers > heads else "layer 2, head 8"
+    expect(page.locator(".av-chosen")).to_have_text(beside)
+
+
 def test_the_pointer_from_both_sides_and_the_gate(visit, html, seen):
     page = visit(html)
     for step in (0, 4):

@@ -34,7 +34,13 @@ def test_each_shape_and_kind_of_array(weights, names):
         (EVEN.T, None, "2 queries and 3 keys"),
         (EVEN[0], None, r"shape \(3,\)"),
         (EVEN.expand(0, 2, 3), None, "no empty axis"),
-        (EVEN.expand(257, 2, 3), None, "256 heads"),
+        (EVEN.expand(1025, 2, 3), None, "1024 heads"),
+        (None, None, "eager"),
+        ((), None, "eager"),
+        ({"logits": EVEN}, None, "output_attentions=True"),
+        ((EVEN.expand(2, 4, 2, 3),), None, "batch of 2.*example="),
+        ((EVEN.expand(1, 4, 2, 3), EVEN.expand(1, 3, 2, 3)), None, "one shape"),
+        (((EVEN[None, None],), (EVEN[None, None, :1],)), None, "generate"),
         (EVEN * torch.nan, None, "NaN"),
         (EVEN * 9, None, "softmax"),
         ([[1.0], [0.5, 0.5]], None, "one tensor"),
@@ -73,6 +79,48 @@ def test_150_tokens_take_under_500_kb(summary_length):
     )._repr_mimebundle_()
     assert len(article) == 150
     assert sum(len(part.encode()) for part in bundle.values()) < 500_000
+
+
+@pytest.mark.parametrize("shape", [(30, 9, 129), (32, 32, 66), (3, 9, 408)])
+def test_the_largest_inputs_take_under_3_mb_and_one_token_more_is_refused(shape):
+    layers, heads, length = shape
+    noise = torch.randn(
+        layers, 1, heads, length, length, generator=torch.Generator().manual_seed(0)
+    )
+    viewer = show_weights(tuple(noise.softmax(dim=-1)), queries=["word"] * length)
+    assert sum(len(part.encode()) for part in viewer._repr_mimebundle_().values()) < 3_000_000
+    longer = torch.zeros(()).expand(layers, 1, heads, length + 1, length + 1)
+    with pytest.raises(InputError, match="4,500,000 weights"):
+        show_weights(tuple(longer), queries=["word"] * (length + 1))
+
+
+def weights_of(view):
+    return torch.tensor(np.array([[each.weights for each in layer[:-1]] for layer in view.layers]))
+
+
+def test_a_transformers_output_as_it_comes():
+    transformers = pytest.importorskip("transformers")
+    sizes = {"d_model": 16, "d_kv": 4, "d_ff": 16, "num_layers": 2, "num_heads": 4}
+    config = transformers.T5Config(vocab_size=9, attn_implementation="eager", **sizes)
+    model = transformers.T5Model(config).bfloat16().eval()
+    source, written = torch.arange(8).view(2, 4), torch.arange(6).view(2, 3)
+    output = model(source, decoder_input_ids=written, output_attentions=True)
+    words = {"queries": list("abc"), "keys": list("wxyz")}
+
+    views = show_weights(output, example=1, **words).views
+    assert [view.name for view in views] == ["Cross-attention", "Encoder", "Decoder"]
+    for view, kind in zip(views, ["cross", "encoder", "decoder"], strict=True):
+        layers = output[f"{kind}_attentions"]
+        assert layers[0].requires_grad and layers[0].dtype == torch.bfloat16
+        assert weights_of(view).equal(torch.stack(layers)[:, 1].double())
+        assert view.opening.mask.all() == (kind != "decoder")
+    (last,) = show_weights(output.cross_attentions[-1], example=1, **words).views
+    assert weights_of(last).equal(weights_of(views[0])[-1:])
+
+    alone = model.encoder(source[:1], output_attentions=True)
+    for given in (alone, alone.attentions, torch.stack(alone.attentions)):
+        (view,) = show_weights(given, queries=words["keys"]).views
+        assert weights_of(view).equal(torch.cat(alone.attentions).double())
 
 
 def test_the_bundle_has_a_small_picture():
