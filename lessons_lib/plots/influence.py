@@ -1,5 +1,8 @@
 """Which positions influence which, as heat maps side by side."""
 
+import math
+from collections.abc import Mapping
+
 import numpy as np
 import seaborn as sns
 from matplotlib.figure import Figure
@@ -15,24 +18,32 @@ _NO_INFLUENCE = {"facecolor": "white", "edgecolor": "#BBBBBB", "hatch": "////", 
 
 
 def plot_influence(
-    panels: dict[str, Tensor], *, title: str, tokens: list[str] | None = None
+    panels: Tensor | Mapping[str, Tensor],
+    *,
+    title: str = "Which inputs move which outputs",
+    tokens: list[str] | None = None,
 ) -> Figure:
-    """Draw each (outputs, inputs) result of `influence` under its name, on one colour scale.
+    """Draw one (outputs, inputs) result of a probe, or several by name on one colour scale.
 
     Exactly no influence is hatched, and the weakest influence is still blue. `tokens` label both
     axes.
     """
-    grids = {name: panel.detach().cpu().float().numpy() for name, panel in panels.items()}
-    _validate(grids, tokens)
-    figure = blank_figure((max(5.5, 3 * len(grids) + 1.2), 4.4))
-    row = figure.subplots(1, len(grids), squeeze=False)[0]
+    named = panels if isinstance(panels, Mapping) else {"": panels}
+    if not named:
+        raise InputError('There is nothing to draw. Pass {"a name": influence(function, x)}.')
+    grids = {name: _grid(name, panel, tokens) for name, panel in named.items()}
+    # A whole article is far longer than its headline, so such panels are wide, one below another.
+    wide = any(grid.shape[1] > 3 * grid.shape[0] for grid in grids.values())
+    count = len(grids)
+    figure = blank_figure((10, 2 * count + 1.4) if wide else (max(5.5, 3 * count + 1.2), 4.4))
+    row = list(figure.subplots(*((count, 1) if wide else (1, count)), squeeze=False).flat)
     strongest = max(grid.max() for grid in grids.values()) or 1.0
     for axes, (name, grid) in zip(row, grids.items(), strict=True):
         axes.patch.set(**_NO_INFLUENCE)
         image = axes.imshow(np.ma.masked_equal(grid, 0), cmap=SHADES, vmin=0, vmax=strongest)
-        axes.set(title=name, xlabel="input position (nudged)")
-        axes.set_yticks(range(grid.shape[0]), tokens)
-        axes.set_xticks(range(grid.shape[1]), tokens)
+        axes.set(title=name, xlabel="input position (nudged)", aspect="auto" if wide else "equal")
+        for axis, length in zip((axes.yaxis, axes.xaxis), grid.shape, strict=True):
+            axis.set_ticks(range(0, length, 1 if tokens else math.ceil(length / 12)), tokens)
         if tokens and sum(map(len, tokens)) > 12:
             axes.tick_params(axis="x", labelrotation=90)
         axes.spines[:].set_visible(False)
@@ -45,16 +56,21 @@ def plot_influence(
     return figure
 
 
-def _validate(grids: dict[str, np.ndarray], tokens: list[str] | None) -> None:
-    if not grids:
-        raise InputError('There is nothing to draw. Pass {"a name": influence(function, x)}.')
-    for name, grid in grids.items():
-        if grid.ndim != 2:
-            raise InputError(f"{name!r} has shape {grid.shape}. Pass an (outputs, inputs) tensor.")
-        if not np.isfinite(grid).all():
-            raise InputError(f"{name!r} holds NaN or inf. Look for a row with every key hidden.")
-        if tokens is not None and grid.shape != (len(tokens), len(tokens)):
-            raise InputError(
-                f"{name!r} has shape {grid.shape}, but there are {len(tokens)} tokens. "
-                "Give one token for each position, or none."
-            )
+def _grid(name: str, panel: object, tokens: list[str] | None) -> np.ndarray:
+    what = repr(name) if name else "The influence"
+    if not isinstance(panel, Tensor):
+        raise InputError(
+            f"{what} is a {type(panel).__name__}. Pass the tensor that a probe returns, "
+            'or several as {"a name": tensor, "another": tensor}.'
+        )
+    grid = panel.detach().cpu().float().numpy()
+    if grid.ndim != 2 or not grid.size:
+        raise InputError(f"{what} has shape {grid.shape}. Pass an (outputs, inputs) tensor.")
+    if not np.isfinite(grid).all():
+        raise InputError(f"{what} holds NaN or inf. Look for a row with every key hidden.")
+    if tokens is not None and grid.shape != (len(tokens), len(tokens)):
+        raise InputError(
+            f"{what} has shape {grid.shape}, but there are {len(tokens)} tokens. "
+            "Give one token for each position, or none."
+        )
+    return grid

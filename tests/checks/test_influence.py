@@ -1,4 +1,5 @@
 import io
+from itertools import pairwise
 
 import pytest
 import torch
@@ -41,10 +42,24 @@ def test_the_plot_leaves_out_exact_zeros_but_not_weak_cells():
     figure.savefig(io.BytesIO())
 
 
+@pytest.mark.parametrize("shape", [(6, 6), (6, 90)])
+def test_a_probes_result_is_drawn_as_it_comes_with_ticks_that_do_not_touch(shape):
+    grid = torch.rand(shape, requires_grad=True)
+    figure = plot_influence(grid)
+    figure.savefig(io.BytesIO())
+    axes = figure.axes[0]
+    assert axes.images[0].get_array().tolist() == grid.tolist()
+    for ticks in (axes.get_xticklabels(), axes.get_yticklabels()):
+        boxes = [tick.get_window_extent() for tick in ticks]
+        assert len(boxes) > 5 and not any(a.overlaps(b) for a, b in pairwise(boxes))
+
+
 @pytest.mark.parametrize(
     ("panels", "tokens"),
     [
         ({}, None),
+        (None, None),
+        ([torch.ones(2, 2)], None),
         ({"a": torch.ones(2)}, None),
         ({"a": torch.full((2, 2), torch.nan)}, None),
         ({"a": torch.ones(2, 2)}, ["one"]),
