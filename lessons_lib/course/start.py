@@ -76,9 +76,14 @@ def run_jupyterlab(folder: Path, *, first_lesson: str) -> None:
     """Serve the folder from this process until Ctrl-C."""
     from jupyterlab.labapp import LabApp  # slow to import, and of no use with --no-open
 
-    # Put this environment's "python3" kernel before any that another Python has registered.
-    kernels = [str(Path(sys.prefix, "share", "jupyter")), os.environ.get("JUPYTER_PATH", "")]
-    os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, kernels))
+    first = {
+        # This environment's "python3" kernel comes before any that another Python has registered.
+        "JUPYTER_PATH": Path(sys.prefix, "share", "jupyter"),
+        # No question about Jupyter news. It is only a default, so the user's own choice stands.
+        "JUPYTER_CONFIG_PATH": Path(__file__).with_name("jupyter"),
+    }
+    for name, path in first.items():
+        os.environ[name] = os.pathsep.join(filter(None, [str(path), os.environ.get(name)]))
     print("Opening JupyterLab. If no browser appears, use the link below.", file=sys.stderr)
     print("To stop, save your work and press Ctrl-C here.", file=sys.stderr)
     sys.stdout.flush()
