@@ -1,4 +1,8 @@
-"""Widgets above an ordinary output, which they redraw and which a saved notebook keeps."""
+"""Widgets and the picture that they redraw.
+
+The picture is shown twice. One is inside the widgets, since after a reload of the page the kernel
+can reach nothing else. The other is an ordinary output, since a saved notebook keeps nothing else.
+"""
 
 import io
 from collections.abc import Callable
@@ -14,12 +18,15 @@ from matplotlib.figure import Figure
 from lessons_lib.language import translate
 
 # A saved widget outlives its kernel, and JupyterLab then prints an error in its place. These
-# styles show the widget while it has content, and the note at all other times.
+# styles show the widgets while they work, and the note and the ordinary output at all other times.
 _NOTE = "Run this cell in JupyterLab to get live controls for what follows."
-_NOTE_HTML = """<style>
-.jp-OutputArea-child:has(.controls-note):has(+ * .lesson-controls),
-.jp-OutputArea-child:has(.controls-note.live) + :not(:has(.lesson-controls)) { display: none; }
-</style><i class="controls-note %s">%s</i>"""
+_NOTE_OUTPUT = ".jp-OutputArea-child:has(.controls-note.live)"
+_WORKING = ".lesson-controls:not(.jupyter-widgets-disconnected)"
+_STYLE = f"""<style>
+{_NOTE_OUTPUT}:has(+ * {_WORKING}),
+{_NOTE_OUTPUT} + :not(:has({_WORKING})),
+{_NOTE_OUTPUT} + :has({_WORKING}) + * {{ display: none; }}
+</style>"""
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,14 +41,18 @@ class Controls:
         first = self._picture({name: make.keywords["value"] for name, make in self.inputs.items()})
         live = _someone_is_watching()
         note = translate(_NOTE)
-        display({"text/html": _NOTE_HTML % ("live" * live, note), "text/plain": note}, raw=True)
+        html = f'{_STYLE}<i class="controls-note {"live" * live}">{note}</i>'
+        display({"text/html": html, "text/plain": note}, raw=True)
         if not live:  # even an unshown widget would make an exported page ask a CDN for scripts
-            display(first)
+            display(first["data"], metadata=first["metadata"], raw=True)
             return
         widgets = {name: make() for name, make in self.inputs.items()}
+        screen = ipywidgets.Output(outputs=[first])
 
         def redraw(_: Any) -> None:
-            output.update(self._picture({name: each.value for name, each in widgets.items()}))
+            picture = self._picture({name: each.value for name, each in widgets.items()})
+            screen.outputs = [picture]
+            kept.update(picture["data"], metadata=picture["metadata"], raw=True)
 
         box = ipywidgets.VBox(list(widgets.values())).add_class("lesson-controls")
         if self.button:
@@ -51,16 +62,20 @@ class Controls:
         else:
             for widget in widgets.values():
                 widget.observe(redraw, "value")
+        box.children += (screen,)
         display({**box._repr_mimebundle_(), "text/plain": ""}, raw=True)
-        output = display(first, display_id=True)
+        kept = display(first["data"], metadata=first["metadata"], raw=True, display_id=True)
 
-    def _picture(self, values: dict[str, Any]) -> Any:
+    def _picture(self, values: dict[str, Any]) -> dict[str, Any]:
+        """What `draw` gives, as a notebook stores an output."""
         drawn = self.draw(**values)
-        if not isinstance(drawn, Figure):
-            return drawn
-        buffer = io.BytesIO()
-        drawn.savefig(buffer, format="png")
-        return Image(buffer.getvalue(), alt=drawn.get_suptitle())
+        if isinstance(drawn, Figure):
+            buffer = io.BytesIO()
+            drawn.savefig(buffer, format="png")
+            drawn = Image(buffer.getvalue(), alt=drawn.get_suptitle())
+        shell: Any = get_ipython()
+        data, metadata = shell.display_formatter.format(drawn)
+        return {"output_type": "display_data", "data": data, "metadata": metadata}
 
 
 def _someone_is_watching() -> bool:
