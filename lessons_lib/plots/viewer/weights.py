@@ -11,7 +11,7 @@ from lessons_lib.errors import InputError
 
 MAX_TOKENS = 512
 MAX_HEADS = 1024  # in all layers together
-MAX_WEIGHTS = 4_500_000  # 30 layers of 9 heads over 128 tokens
+MAX_WEIGHTS = 4_500_000  # 30 layers of 9 heads over 129 tokens
 _ROUNDING = 1e-4
 _NO_WEIGHTS = (
     "There are no attention weights. In transformers, load the model with "

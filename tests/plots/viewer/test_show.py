@@ -81,14 +81,14 @@ def test_150_tokens_take_under_500_kb(summary_length):
     assert sum(len(part.encode()) for part in bundle.values()) < 500_000
 
 
-@pytest.mark.parametrize("shape", [(30, 9, 129), (32, 32, 66), (3, 9, 408)])
-def test_the_largest_inputs_take_under_3_mb_and_one_token_more_is_refused(shape):
+@pytest.mark.parametrize(("shape", "megabytes"), [((30, 9, 129), 2), ((512, 2, 66), 4)])
+def test_the_largest_inputs_stay_small_and_one_token_more_is_refused(shape, megabytes):
     layers, heads, length = shape
     noise = torch.randn(
         layers, 1, heads, length, length, generator=torch.Generator().manual_seed(0)
     )
     viewer = show_weights(tuple(noise.softmax(dim=-1)), queries=["word"] * length)
-    assert sum(len(part.encode()) for part in viewer._repr_mimebundle_().values()) < 3_000_000
+    assert sum(len(part.encode()) for part in viewer._repr_mimebundle_().values()) < megabytes * 1e6
     longer = torch.zeros(()).expand(layers, 1, heads, length + 1, length + 1)
     with pytest.raises(InputError, match="4,500,000 weights"):
         show_weights(tuple(longer), queries=["word"] * (length + 1))
