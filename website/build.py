@@ -27,7 +27,7 @@ def build(out: Path) -> None:
         sphinx = [sys.executable, "-m", "sphinx", "-M", "html", str(source), str(built)]
         options = ["--conf-dir", str(HERE), "--quiet", "--fail-on-warning"]
         if subprocess.run([*sphinx, *options], stdout=sys.stderr).returncode:
-            raise InputError("The site was not written. Mend what Sphinx reports above.")
+            raise InputError("The site was not written. Fix what Sphinx reports above.")
         publish(built / "html", out, old_files)
 
 

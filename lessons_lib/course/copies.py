@@ -17,7 +17,7 @@ from lessons_lib.course.editions import (
     read_metadata,
     student_edition,
 )
-from lessons_lib.course.invocation import command
+from lessons_lib.invocation import command
 from lessons_lib.errors import InputError
 
 VERSION_KEY = "lesson_version"  # in a copy's metadata: a hash of the lesson that it was made from

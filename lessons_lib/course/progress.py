@@ -20,7 +20,7 @@ from lessons_lib.course.editions import (
     lesson_files,
     read_lesson,
 )
-from lessons_lib.course.invocation import command
+from lessons_lib.invocation import command
 from lessons_lib.course.kernel import own_client
 from lessons_lib.errors import InputError
 from lessons_lib.paths import NOTEBOOKS

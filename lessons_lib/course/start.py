@@ -15,7 +15,7 @@ from lessons_lib.course.editions import (
     lesson_files,
     read_metadata,
 )
-from lessons_lib.course.invocation import command
+from lessons_lib.invocation import command
 from lessons_lib.course.upgrade import upgrade_folder
 from lessons_lib.errors import InputError
 from lessons_lib.paths import NOTEBOOKS

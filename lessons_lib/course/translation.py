@@ -150,7 +150,7 @@ def _read(path: Path) -> NotebookNode:
     try:
         return read_lesson(path)
     except (ValueError, AttributeError, nbformat.ValidationError):
-        raise InputError(f"{path} is not a notebook, and was left alone. Mend it first.") from None
+        raise InputError(f"{path} is not a notebook, and was left alone. Fix it first.") from None
 
 
 def _save(lesson: NotebookNode, path: Path) -> None:

@@ -66,7 +66,7 @@ def build_corpus(
 
 
 def _obtain(*, archive: Path | None, url: str, scratch: Path) -> tuple[Corpus, Counter[str]]:
-    """Apply the recipe, and add the mend to whatever went wrong."""
+    """Apply the recipe, and add the fix to whatever went wrong."""
     if archive is not None:
         try:
             return _apply_recipe(archive)

@@ -1,4 +1,4 @@
-"""`lessons doctor`: say whether this machine is ready, and how to mend it if not.
+"""`lessons doctor`: say whether this machine is ready, and how to fix it if not.
 
 Each check imports what it needs, so that a broken library is a finding and not a crash.
 """
@@ -30,7 +30,7 @@ def describe(machine: Machine) -> str:
         "Driver's CUDA": machine.driver_cuda,
         "GPU operation": {True: "ran", False: "failed", None: ""}[machine.operation_ok],
         "Device": f"{verdict.device}. {verdict.reason}",
-        "For a GPU": verdict.mend,
+        "For a GPU": verdict.fix,
     }
     return "\n".join(_row(name, value) for name, value in rows.items() if value)
 

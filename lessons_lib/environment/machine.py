@@ -94,7 +94,7 @@ def _why_not(name: str, error: str) -> str:
     verdict = judge(inspect_machine())
     if verdict.device == "cuda":  # the first GPU works, so the fault lies with the one asked for
         return f"PyTorch sees {torch.cuda.device_count()} GPU(s), numbered from 0: {error}"
-    return f"{verdict.reason} {verdict.mend}".strip()
+    return f"{verdict.reason} {verdict.fix}".strip()
 
 
 def _nvidia_smi(*arguments: str) -> str:

@@ -34,7 +34,7 @@ class Verdict:
     id: str
     device: str  # "cpu" or "cuda"
     reason: str
-    mend: str = ""  # empty when there is nothing to mend
+    fix: str = ""  # empty when there is nothing to fix
 
 
 def judge(machine: Machine) -> Verdict:
@@ -45,23 +45,23 @@ def judge(machine: Machine) -> Verdict:
     if machine.operation_ok:  # a real operation outranks every rule below
         return Verdict("gpu-works", "cuda", f"A real operation ran on the {gpu}.")
     if gpu is None:
-        mend = "If there is an NVIDIA card, install its driver until nvidia-smi lists the card."
-        return Verdict("no-gpu", "cpu", "No GPU was found.", mend)
+        fix = "If there is an NVIDIA card, install its driver until nvidia-smi lists the card."
+        return Verdict("no-gpu", "cpu", "No GPU was found.", fix)
     if not (machine.mps or machine.build_rocm):  # these three rules are NVIDIA's
         if cuda is None:
             reason = f"This build of PyTorch has no CUDA, so it cannot use the {gpu}."
-            return Verdict("cpu-build", "cpu", reason, mend_for(machine))
+            return Verdict("cpu-build", "cpu", reason, fix_for(machine))
         if not driver_runs(machine, cuda=cuda):
             reason = f"The driver is too old for CUDA {cuda}, which this build of PyTorch uses."
-            return Verdict("old-driver", "cpu", reason, mend_for(machine))
+            return Verdict("old-driver", "cpu", reason, fix_for(machine))
         if not build_covers_gpu(machine):
             reason = f"This build of PyTorch has no code that can run on the {gpu}."
-            return Verdict("wrong-architecture", "cpu", reason, mend_for(machine))
+            return Verdict("wrong-architecture", "cpu", reason, fix_for(machine))
     if machine.operation_ok is None:
         return Verdict("should-work", "cuda", f"The {gpu} should work, but nothing has run on it.")
     reason = f"A real operation failed on the {gpu}: {machine.operation_error}"
-    mend = "Check that CUDA_VISIBLE_DEVICES does not hide it and that it has free memory; reboot."
-    return Verdict("operation-failed", "cpu", reason, mend)
+    fix = "Check that CUDA_VISIBLE_DEVICES does not hide it and that it has free memory; reboot."
+    return Verdict("operation-failed", "cpu", reason, fix)
 
 
 def driver_runs(machine: Machine, *, cuda: str) -> bool:
@@ -98,7 +98,7 @@ def code_runs_on(architecture: str, *, capability: tuple[int, int]) -> bool:
     return capability[0] == compiled_for[0] and capability >= compiled_for
 
 
-def mend_for(machine: Machine) -> str:
+def fix_for(machine: Machine) -> str:
     """Name the driver and the published build that suit this GPU."""
     # The CUDA 12.6 build covers sm_50 to sm_90, and the CUDA 13.0 build sm_75 to sm_120.
     capability = machine.capability

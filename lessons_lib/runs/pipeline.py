@@ -183,12 +183,12 @@ def _check(recipe: Recipe, started: Recipe | None, team: Team) -> None:
         team.from_leader(lambda: recipe),
         recipe,
         problem="This machine would train another model than the first machine",
-        mend="Give every machine the same command, corpus and release.",
+        fix="Give every machine the same command, corpus and release.",
     )
     if started:
         require_same(
             started,
             recipe,
             problem="The run cannot be resumed, because it was started differently",
-            mend=f"Give the same arguments as then, or {START_AGAIN}",
+            fix=f"Give the same arguments as then, or {START_AGAIN}",
         )

@@ -46,7 +46,7 @@ def fingerprint(texts: Iterable[str]) -> str:
     return f"hash {digest.hexdigest()[:12]}"
 
 
-def require_same(started: Recipe, now: Recipe, *, problem: str, mend: str) -> None:
+def require_same(started: Recipe, now: Recipe, *, problem: str, fix: str) -> None:
     """Refuse if any part of `now` differs from that part of `started`, and name each."""
     changes = [
         f"  {name} was {started.get(name)}, and here is {value}"
@@ -56,4 +56,4 @@ def require_same(started: Recipe, now: Recipe, *, problem: str, mend: str) -> No
     if started.get("the model") != now.get("the model"):  # the sizes would only follow from it
         changes = [f"  the model was {started['the model']}: --build makes the difference"]
     if changes:
-        raise InputError("\n".join([f"{problem}:", *changes, mend]))
+        raise InputError("\n".join([f"{problem}:", *changes, fix]))

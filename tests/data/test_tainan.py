@@ -135,7 +135,7 @@ def test_download(tmp_path, framing):
     [{"framing": framing, "send": -5} for framing in ("length", "chunked", "hang-up")]
     + [{"status": 503}],
 )
-def test_failed_download_names_the_mend_and_leaves_nothing(tmp_path, fault):
+def test_failed_download_names_the_fix_and_leaves_nothing(tmp_path, fault):
     with serve(pack(RELEASES), **fault) as url, pytest.raises(InputError, match="by hand"):
         build_corpus(tmp_path / "out", url=url)
     assert list(tmp_path.iterdir()) == []

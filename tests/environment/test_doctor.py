@@ -16,7 +16,7 @@ def test_this_machine_is_ready(capsys):
     assert mpl.rcParams["font.family"] == font
 
 
-def test_describes_the_facts_that_there_are_and_the_mend():
+def test_describes_the_facts_that_there_are_and_the_fix():
     text = describe(Machine(gpu="RTX 5090", capability=(12, 0), driver="570.86"))
     for part in "RTX 5090", "12.0", "570.86", "without CUDA", "driver to 580", "cu130":
         assert part in text

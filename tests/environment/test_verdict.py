@@ -28,7 +28,7 @@ AMD = {"gpu": "Radeon", "capability": (11, 0), "build_rocm": "7.0", "architectur
 APPLE = {"gpu": "Apple GPU", "mps": True}
 RAN, FAILED = {"operation_ok": True}, {"operation_ok": False, "operation_error": "out of memory"}
 
-# The facts, the verdict, and what the mend must name: the driver to get and the build to get.
+# The facts, the verdict, and what the fix must name: the driver to get and the build to get.
 MACHINES = [
     ({}, "no-gpu", None, None),
     (CU130, "no-gpu", None, None),
@@ -67,21 +67,21 @@ def test_the_table_of_machines(facts, expected, driver, build):
     verdict = judge(Machine(**facts))
     assert verdict.id == expected
     assert verdict.device == ("cuda" if expected in ("gpu-works", "should-work") else "cpu")
-    assert f"driver to {driver}" in verdict.mend if driver else "driver to" not in verdict.mend
-    assert verdict.mend.endswith(build) if build else "--torch-index" not in verdict.mend
+    assert f"driver to {driver}" in verdict.fix if driver else "driver to" not in verdict.fix
+    assert verdict.fix.endswith(build) if build else "--torch-index" not in verdict.fix
 
 
-def test_doing_what_the_mend_says_mends_the_machine():
+def test_doing_what_the_fix_says_fixes_the_machine():
     for gpu, driver, build in itertools.product(
         [GTX1080, RTX4090, H100, RTX5090], [D470, D535, D570, D580], [{}, CU126, CU130, PTX]
     ):
         machine = Machine(**gpu, **driver, **build)
-        mend = judge(machine).mend
+        fix = judge(machine).fix
         steps = {"to 525": D535, "to 580": D580, "cu126": CU126, "cu130": CU130}
         for words, change in steps.items():
-            if words in mend:
+            if words in fix:
                 machine = replace(machine, **change)
-        assert judge(machine).id == "should-work", (machine, mend)
+        assert judge(machine).id == "should-work", (machine, fix)
 
 
 def test_a_failed_operation_is_quoted():

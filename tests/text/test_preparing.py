@@ -60,7 +60,7 @@ def test_spare_ids_at_the_edge_of_two_bytes(vocab_size):
     assert_as_the_plain_way([Example(article, "1") for article in articles], vocab_size)
 
 
-def test_workers_fill_a_cache_and_mend_it(folder, monkeypatch):
+def test_workers_fill_a_cache_and_fix_it(folder, monkeypatch):
     monkeypatch.setattr(preparing, "LARGE_CORPUS", 10)
     monkeypatch.setattr(preparing, "MAX_WORKERS", 2)
     examples = random_examples(66)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lessons_lib.course.copies import is_worked, make_copy
 from lessons_lib.course.editions import edition_folder, language_of, lesson_files
-from lessons_lib.course.invocation import command
+from lessons_lib.invocation import command
 from lessons_lib.course.upgrade.documents import upgrade_notebook, upgrade_script
 from lessons_lib.course.upgrade.library import Library
 from lessons_lib.errors import InputError

@@ -123,15 +123,15 @@ def test_a_module_that_the_factory_shares_is_left_as_it_was():
 
 
 @pytest.mark.parametrize(
-    ("factory", "options", "mend"),
+    ("factory", "options", "fix"),
     [
         (nn.Linear(2, 2), {}, "Pass the class"),
         (nn.Linear, {"mask": "causal"}, "additive"),
         (nn.Linear, {"lang": "fr"}, 'lang="zh"'),
     ],
 )
-def test_bad_arguments_name_the_mend(factory, options, mend):
-    with pytest.raises(InputError, match=mend):
+def test_bad_arguments_name_the_fix(factory, options, fix):
+    with pytest.raises(InputError, match=fix):
         check_attention(factory, **options)
 
 

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from lessons_lib.course import invocation
+from lessons_lib import invocation
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="POSIX quoting")
