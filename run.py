@@ -1,33 +1,47 @@
-"""Install the course into .venv, then run it.
+"""Install the course into .venv, then run it. See USAGE below."""
 
-python run.py                          open the lessons in JupyterLab
-python run.py setup                    only install
-python run.py setup --torch-index URL  install, with the PyTorch build at URL (docs/install.md)
-python run.py test                     run every test and every lesson
-python run.py COMMAND ...              the same as: lessons COMMAND ...
-"""
-
+import io
 import os
 import shutil
 import subprocess
 import sys
 import venv
 from pathlib import Path
-from typing import TextIO
+from typing import NoReturn, TextIO
 
 # This file keeps to the syntax of Python 3.6, so that an old Python gets as far as this message.
 if sys.version_info < (3, 11):  # noqa: UP036
     sys.exit(
         f"The course needs Python 3.11 or later, and this is {sys.version.split()[0]}. "
-        "Get a newer one from https://www.python.org/downloads/"
+        "Get a newer one from https://www.python.org/downloads/\n"
+        "本课程需要 Python 3.11 或更高版本，请从上面的网址下载。"
     )
 
+# These need only the standard library, so they work before the install.
+from lessons_lib.commands.parser import split_lang
+from lessons_lib.invocation import launcher
+from lessons_lib.language import command_language, say, set_language, translate
+
+USAGE = """\
+Install the course into .venv, then run it.
+
+python run.py                          open the lessons in JupyterLab
+python run.py setup                    only install
+python run.py setup --torch-index URL  install, with the PyTorch build at URL (docs/install.md)
+python run.py test                     run every test and every lesson
+python run.py COMMAND ...              start, progress, doctor, train and more; each has --help
+
+Add --lang zh for Chinese (中文)."""
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TORCH = "torch==2.13.0"
 PYTEST = ["-m", "pytest", "--numprocesses=logical", "--maxprocesses=4", "--dist=loadscope"]
 NBVAL = ["--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout=600"]
+
+
+def fail(message: str) -> NoReturn:
+    sys.exit(translate(message))
 
 
 def python(*arguments: str, cwd: Path | None = None, stdout: TextIO | None = None) -> int:
@@ -50,7 +64,7 @@ def prepare_venv() -> None:
         try:
             venv.create(VENV, clear=True, with_pip=True, symlinks=os.name != "nt")
         except (OSError, ValueError, subprocess.CalledProcessError) as error:
-            sys.exit(
+            fail(
                 f"Could not create {VENV}: {error}\nCheck that you can write to that folder. "
                 "On Debian and Ubuntu, also install the package python3-venv."
             )
@@ -63,7 +77,7 @@ def prepare_venv() -> None:
 def pip_install(*arguments: str) -> None:
     """Run pip with the user's own settings. It reports to stderr, as stdout is for results."""
     if python("-m", "pip", "install", *arguments, cwd=ROOT, stdout=sys.stderr):
-        sys.exit(
+        fail(
             "The install did not finish; pip gave its reason above. Run the same command to carry "
             "on. docs/install.md covers slow networks, mirrors and unsupported systems."
         )
@@ -76,7 +90,7 @@ def install(*, tests: bool, torch_index: str | None = None) -> None:
     finished = all(stamp.exists() and stamp.read_bytes() == state for stamp in stamps)
     if finished and PYTHON.exists() and not torch_index:
         return
-    print(f"Installing into {VENV}. The first time takes a few minutes.", file=sys.stderr)
+    say(f"Installing into {VENV}. The first time takes a few minutes.", file=sys.stderr)
     prepare_venv()
     if torch_index:
         stamps[0].unlink(missing_ok=True)
@@ -91,23 +105,27 @@ def install(*, tests: bool, torch_index: str | None = None) -> None:
 
 
 def main(arguments: list[str]) -> int:
-    command, *options = arguments or ["start"]
+    lang, others = split_lang(arguments)
+    set_language(command_language(lang))
+    command, *options = others or ["start"]
     if command == "setup" and (not options or options[:-1] == ["--torch-index"]):
         install(tests=False, torch_index=options[-1] if options else None)
-        print("Installed. Open the lessons with: python run.py")
+        say(f"Installed. Open the lessons with: {launcher()}")
         return 0
     if command == "test" and not options:
         install(tests=True)
         os.environ["OMP_NUM_THREADS"] = "1"  # a process on each core is faster than threads
         return python(*PYTEST, "tests", cwd=ROOT) or python(*PYTEST, *NBVAL, "notebooks", cwd=ROOT)
     if command in ("setup", "test", "-h", "--help"):
-        print(__doc__)
+        say(USAGE)
         return 0 if command.startswith("-") else 2
     install(tests=False)
-    return python("-m", "lessons_lib", command, *options)
+    return python("-m", "lessons_lib", *([] if others else ["start"]), *arguments)
 
 
 if __name__ == "__main__":
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a redirected Windows console may lack Chinese
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(main(sys.argv[1:]))
     except KeyboardInterrupt:

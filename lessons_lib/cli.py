@@ -8,13 +8,18 @@ import sys
 from collections.abc import Sequence
 
 from lessons_lib.commands import compare, course, data, evaluate, kit, summarize, train
+from lessons_lib.commands.parser import Parser, split_lang
 from lessons_lib.errors import InputError
+from lessons_lib.invocation import command
+from lessons_lib.language import choose_language, command_language, say, set_language, translate
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="lessons", description="Build a Transformer that summarizes Chinese news."
+    parser = Parser(
+        prog=command(with_lang=False),
+        description="Build a Transformer that summarizes Chinese news.",
     )
+    parser.set_defaults(lang=None)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (course, train, evaluate, compare, summarize, data, kit):
         module.add_commands(commands)
@@ -27,7 +32,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("lessons_lib").setLevel(logging.INFO)
-    args = build_parser().parse_args(arguments)
+    before = choose_language()
+    set_language(command_language(split_lang(arguments)[0]))
+    try:
+        return _run(build_parser().parse_args(arguments))
+    finally:
+        set_language(before)
+
+
+def _run(args: argparse.Namespace) -> int:
     try:
         status = args.run(args) or 0
         sys.stdout.flush()
@@ -35,9 +48,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # whoever reads our output, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except (InputError, OSError) as error:
+    except InputError as error:
         print(f"lessons: {error}", file=sys.stderr)
         return 1
+    except OSError as error:
+        print(f"lessons: {translate(str(error))}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
-        print("lessons: stopped.", file=sys.stderr)
+        say("lessons: stopped.", file=sys.stderr)
         return 130

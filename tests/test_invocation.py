@@ -1,12 +1,15 @@
 import os
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from nbformat.v4 import new_code_cell, new_notebook
 
-from lessons_lib import invocation
+from lessons_lib import invocation, language
+from lessons_lib.course.kernel import own_client
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -36,3 +39,21 @@ def test_a_command_is_spelt_as_the_course_was_started(
     monkeypatch.chdir(cwd)
     typed = invocation.command("start", Path("学生's work"))
     assert shlex.split(typed) == [*program, "start", "学生's work"]
+
+
+def test_a_command_keeps_the_language_that_is_spoken(monkeypatch):
+    monkeypatch.setattr(language, "_language", "zh")
+    assert invocation.command("doctor").endswith(" doctor --lang zh")
+    assert invocation.command("doctor", with_lang=False).endswith(" doctor")
+    monkeypatch.setenv("LESSONS_LANG", "zh")
+    assert invocation.command("doctor").endswith(" doctor")
+
+
+def test_a_command_from_a_notebook_works_in_a_shell_without_the_environment(tmp_path):
+    source = "from lessons_lib.invocation import command; print(command('train', '--help'))"
+    notebook = new_notebook(cells=[new_code_cell(source)])
+    own_client(notebook).execute(cwd=str(tmp_path), cleanup_kc=True)
+    typed = notebook.cells[0].outputs[0].text.strip()
+    env = os.environ | {"PATH": ""}
+    shell = subprocess.run(typed, shell=True, cwd=tmp_path, env=env, capture_output=True)
+    assert shell.returncode == 0 and b"--preset" in shell.stdout

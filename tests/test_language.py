@@ -1,4 +1,6 @@
 import io
+import logging
+import pickle
 import re
 
 import pytest
@@ -7,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from lessons_lib import checks, language
-from lessons_lib.language import catalogue, set_language, translate
+from lessons_lib.errors import InputError
+from lessons_lib.language import catalogue, command_language, pad, set_language, translate
 from lessons_lib.plots.attention import plot_weights
 from lessons_lib.plots.losses import plot_losses_beside_text
 from lessons_lib.plots.style import new_figure
@@ -18,6 +21,7 @@ from lessons_lib.teaching.controls import mask_controls, scale_controls
 
 # Each is also one of the course's labels.
 TOKENS = ["model", "no", "add"]
+SLOT = re.compile(r"\{(\w+)\}")
 
 
 @pytest.fixture
@@ -27,6 +31,10 @@ def chinese(monkeypatch):
     set_language("zh")
     yield language.untranslated
     set_language("en")
+
+
+def fill(template, values):
+    return SLOT.sub(lambda slot: values[slot[1]], template)
 
 
 def drawn(figure):
@@ -45,18 +53,77 @@ def test_the_checks_follow_the_same_switch(chinese):
 
 def test_every_pattern_is_reached_and_keeps_what_was_filled_in(chinese):
     for english, wanted in catalogue()["patterns"].items():
-        names = re.findall(r"\{(\w+)\}", english)
-        assert sorted(names) == sorted(re.findall(r"\{(\w+)\}", wanted))
+        names = SLOT.findall(english)
+        assert sorted(set(names) - {"text_plural"}) == sorted(SLOT.findall(wanted))
         given = {name: f"-{n}.5" for n, name in enumerate(names)}
-        given |= {name: "model" for name in names if name.startswith(("text", "label"))}
-        shown = given | {name: "模型" for name in names if name.startswith("label")}
-        assert translate(english.format(**given)) == wanted.format(**shown)
+        given |= {name: "model" for name in names if name.startswith(("text", "label", "phrase"))}
+        shown = given | {name: "模型" for name in names if name.startswith(("label", "phrase"))}
+        assert translate(fill(english, given)) == fill(wanted, shown)
 
 
 def test_other_text_is_left_alone_and_english_is_noted(chinese):
     texts = ["head of the {list}", "Where 苹果 looks at last", "我的 softmax 图", "0.5", "d_k", ""]
     assert [translate(text) for text in texts] == texts
     assert chinese == set(texts[:2])
+
+
+def test_an_error_is_shown_in_chinese_with_the_users_text_as_it_was(chinese):
+    error = InputError("There is no setting 'model. The settings: {x}'. The settings: seed, model.")
+    assert str(error) == "没有名为 'model. The settings: {x}' 的设置。现有的设置：seed, model。"
+    assert str(pickle.loads(pickle.dumps(error))) == str(error)
+    set_language("en")
+    assert str(error) == error.args[0]
+
+
+def test_only_the_librarys_logs_are_translated(chinese, caplog):
+    for name in "lessons_lib.data", "mine":
+        logging.getLogger(name).warning("100% a.csv: reading sheet test.")
+    assert caplog.messages == [
+        "100% a.csv：正在读取工作表 test。",
+        "100% a.csv: reading sheet test.",
+    ]
+
+
+def test_long_text_full_of_our_own_words_is_not_tried_in_every_way(chinese):
+    """With plain wildcards, or labels nested without limit, this would never end."""
+    pieces = {p for english in catalogue()["patterns"] for p in SLOT.split(english)[::2]}
+    text = "1".join(sorted(pieces)) * 10 + "!"
+    assert translate(text).endswith("!")
+    assert translate("model" + ": ROUGE-L 1" * 5000).endswith("：ROUGE-L 1")
+
+
+def test_a_students_title_is_not_taken_for_a_message(chinese):
+    assert "Running mean" in drawn(new_figure("Running mean")[0])
+
+
+def test_chinese_is_padded_to_the_same_width():
+    assert [pad("ab", 6), pad("通过", 6), pad("通过", 6, ">")] == ["ab    ", "通过  ", "  通过"]
+
+
+def test_an_unknown_language_is_refused():
+    with pytest.raises(ValueError, match='lang="zh"'):
+        set_language("fr")
+
+
+@pytest.mark.parametrize(
+    ("option", "variables", "of_copy", "spoken"),
+    [
+        (None, {"LANG": "de_DE.UTF-8"}, None, "en"),
+        (None, {"LANG": "zh_CN.UTF-8"}, None, "zh"),
+        (None, {"LANG": "zh_CN.UTF-8", "LC_ALL": "C"}, None, "en"),
+        (None, {"LANG": "zh_CN.UTF-8"}, "en", "en"),
+        (None, {"LESSONS_LANG": "zh"}, "en", "zh"),
+        ("en", {"LESSONS_LANG": "zh"}, "zh", "en"),
+        (None, {}, None, "zh"),
+    ],
+)
+def test_the_language_of_a_command(monkeypatch, option, variables, of_copy, spoken):
+    for name in "LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG":
+        monkeypatch.delenv(name, raising=False)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("locale.setlocale", lambda _: "Chinese (Simplified)_China.936")  # Windows
+    assert command_language(option, of_copy=of_copy) == spoken
 
 
 def test_labels_set_after_the_figure_was_made_are_translated_once(chinese):

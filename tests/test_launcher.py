@@ -25,6 +25,7 @@ if sys.argv[1:] != ["--version"]:
     print("output of", name)
     sys.exit(int(os.environ.get("EXIT_" + name.upper(), 0)))
 """
+NOT_NEEDED = shutil.ignore_patterns("__pycache__", "checks", "data", "runs", "teaching")
 
 
 class Project:
@@ -33,6 +34,7 @@ class Project:
         venv.create(self.root / ".venv", symlinks=os.name != "nt")
         for name in "run.py", "pyproject.toml":
             shutil.copy(run.ROOT / name, self.root)
+        shutil.copytree(run.ROOT / "lessons_lib", self.root / "lessons_lib", ignore=NOT_NEEDED)
         for name in "pip", "pytest", "lessons_lib":
             (self.packages / f"{name}.py").write_text(STAND_IN)
 
@@ -49,6 +51,7 @@ class Project:
             env=inherited | {"CALLS": str(self.log)} | variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            encoding="utf-8",
             errors="replace",
             start_new_session=True,
         )
@@ -74,6 +77,15 @@ def test_installs_once_then_starts_the_lessons(project):
     assert project.calls[1][1] == ["start"]
     assert project.stdout == "output of lessons_lib\n"
     assert project.run() == ["lessons_lib"]
+
+
+def test_speaks_chinese_and_passes_the_language_on(project):
+    project.run("--lang", "zh", PYTHONUTF8="1")
+    assert "正在安装" in project.stderr and project.calls[-1][1] == ["start", "--lang", "zh"]
+    project.run("setup", "--lang", "zh", PYTHONUTF8="1")
+    assert project.stdout.startswith("安装完成") and project.stdout.endswith(" --lang zh\n")
+    project.run("--help", LANGUAGE="zh_CN", PYTHONUTF8="1")
+    assert "只安装" in project.stdout
 
 
 def test_passes_on_arguments_folder_and_exit_code(project):

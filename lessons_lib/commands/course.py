@@ -4,16 +4,13 @@ import argparse
 from pathlib import Path
 
 from lessons_lib.commands.options import Commands
-from lessons_lib.language import LANGUAGES
+from lessons_lib.language import asked_language, command_language, set_language
 
 
 def add_commands(commands: Commands) -> None:
     start = commands.add_parser("start", help="lay out a working copy and open JupyterLab")
     start.add_argument("--no-open", action="store_true", help="only lay the lessons out")
     start.add_argument("--solutions", action="store_true", help="the worked edition, with outputs")
-    start.add_argument(
-        "--lang", choices=LANGUAGES, help="zh: 中文版 (default: the folder's language, or en)"
-    )
     start.add_argument(
         "--upgrade", action="store_true", help="bring in new lessons, and carry your work over"
     )
@@ -27,9 +24,8 @@ def add_commands(commands: Commands) -> None:
             "folder",
             nargs="?",
             type=Path,
-            default=Path("my-course"),
             metavar="DIR",
-            help="your working copy (default: %(default)s)",
+            help="your working copy (default: my-course, or the copy in the language of --lang)",
         )
 
     doctor = commands.add_parser("doctor", help="say whether this machine is ready")
@@ -45,10 +41,13 @@ def add_commands(commands: Commands) -> None:
 
 
 def _start(args: argparse.Namespace) -> int:
+    from lessons_lib.course.folders import default_folder
     from lessons_lib.course.start import start_course
 
+    folder = args.folder or default_folder(asked_language(args.lang))
+    _speak_for(folder, args)
     return start_course(
-        args.folder,
+        folder,
         solutions=args.solutions,
         open_lab=not args.no_open,
         lang=args.lang,
@@ -57,9 +56,18 @@ def _start(args: argparse.Namespace) -> int:
 
 
 def _progress(args: argparse.Namespace) -> int:
+    from lessons_lib.course.folders import FIRST, find_copy
     from lessons_lib.course.progress import show_progress
 
-    return show_progress(args.folder)
+    folder = args.folder or find_copy(asked_language(args.lang)) or find_copy(None) or FIRST
+    _speak_for(folder, args)
+    return show_progress(folder)
+
+
+def _speak_for(folder: Path, args: argparse.Namespace) -> None:
+    from lessons_lib.course.folders import copy_language
+
+    set_language(command_language(args.lang, of_copy=copy_language(folder)))
 
 
 def _doctor(_: argparse.Namespace) -> int:

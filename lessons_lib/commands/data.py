@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from lessons_lib.commands.options import Commands
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 
 if TYPE_CHECKING:
     from lessons_lib.data import Example, Splits
@@ -85,7 +86,7 @@ def _tainan(args: argparse.Namespace) -> None:
     from lessons_lib.data.tainan import build_corpus
 
     for name, count in build_corpus(args.out, archive=args.archive).items():
-        print(f"{count:>7,}  {name}")
+        print(f"{count:>7,}  {translate(name)}")
 
 
 def _convert(args: argparse.Namespace) -> None:

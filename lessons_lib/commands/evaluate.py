@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from lessons_lib.commands.data import add_data_options, test_set_from
 from lessons_lib.commands.options import Commands, add_device, add_model, model_from
 from lessons_lib.errors import InputError
+from lessons_lib.language import say
 from lessons_lib.paths import SHIPPED_MODEL
 
 if TYPE_CHECKING:
@@ -72,8 +73,8 @@ def _evaluate(args: argparse.Namespace) -> None:
     print(score_table({"test": result}))
     whose = "the shipped model's" if args.model == SHIPPED_MODEL else "the model's own"
     whose = "this corpus's" if validation else whose
-    print(f"\nThe lead's length was chosen on {whose} validation data.")
-    print(
+    say(f"\nThe lead's length was chosen on {whose} validation data.")
+    say(
         f"In hindsight, the best lead for these examples is {curve.argmax()} characters, "
         f"with a ROUGE-L of {curve.max():.1f} by character."
     )
@@ -87,10 +88,14 @@ def _rows_to_score(args: argparse.Namespace, examples: "list[Example]") -> list[
         return list(range(len(examples)))
     seen = load_seen(args.model)
     if not seen.complete:
-        whose = "started from one that kept" if len(seen.keys) else "keeps"
+        cause = (
+            f"The model in {args.model} started from one that kept no record of its training rows."
+            if len(seen.keys)
+            else f"The model in {args.model} keeps no record of its training rows."
+        )
         logger.warning(
-            f"The model in {args.model} {whose} no record of its training rows. If any of them "
-            "are in this data, they are scored too, and the scores are too high."
+            f"{cause} If any of them are in this data, they are scored too, and the scores are "
+            "too high."
         )
     rows = seen.new_rows(examples)
     if not rows:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lessons_lib.commands.options import Commands
 from lessons_lib.errors import InputError
-from lessons_lib.language import LANGUAGES
+from lessons_lib.language import choose_language, say
 
 EXTRAS = {
     "slides": ("latex2mathml", "markdown_it", "mdit_py_plugins", "sphinx_revealjs"),
@@ -23,26 +23,23 @@ def add_commands(commands: Commands) -> None:
 
     for parser in (slides, assignments):
         parser.add_argument("folder", type=Path, metavar="DIR", help="a new folder to write")
-        parser.add_argument(
-            "--lang", choices=LANGUAGES, default="en", help="the edition (default: %(default)s)"
-        )
 
 
 def _slides(args: argparse.Namespace) -> None:
     _require("slides")
     from lessons_lib.course.slides import slide_files
 
-    _write_new(args.folder, slide_files(args.lang))
-    print(f"Open {(args.folder / 'index.html').resolve()} in a browser.")
+    _write_new(args.folder, slide_files(choose_language()))
+    say(f"Open {(args.folder / 'index.html').resolve()} in a browser.")
 
 
 def _assignments(args: argparse.Namespace) -> None:
     _require("grading")
     from lessons_lib.course.grading import assignment_files
 
-    _write_new(args.folder, assignment_files(args.lang))
-    print(f"The nbgrader course is in {args.folder.resolve()}")
-    print("In that folder, with this environment active, make a lesson's student copy with:")
+    _write_new(args.folder, assignment_files(choose_language()))
+    say(f"The nbgrader course is in {args.folder.resolve()}")
+    say("In that folder, with this environment active, make a lesson's student copy with:")
     print("  nbgrader generate_assignment 03_attention")
 
 

@@ -38,6 +38,6 @@ def add_model(parser: argparse.ArgumentParser) -> None:
         type=Path,
         default=SHIPPED_MODEL,
         metavar="DIR",
-        help="a folder written by `lessons train` (default: the shipped model)",
+        help="a folder written by `train` (default: the shipped model)",
     )
     add_build(parser)

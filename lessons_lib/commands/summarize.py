@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from lessons_lib.commands.options import Commands, add_device, add_model, model_from
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 
 logger = logging.getLogger(__name__)
 
@@ -44,5 +45,7 @@ def _input_articles() -> Iterator[list[str]]:
         logger.info("Type an article and press Enter. Ctrl-C ends.")
         yield from ([line] for line in sys.stdin)
     elif data := sys.stdin.buffer.read():
-        lines = io.StringIO(decode(data, name="The input"), newline=None)  # any line endings
+        lines = io.StringIO(
+            decode(data, name=translate("The input")), newline=None
+        )  # any line endings
         yield [line.removesuffix("\n") for line in lines]

@@ -7,6 +7,7 @@ from pathlib import Path
 from lessons_lib.commands.data import SPLITS, add_data_options, add_split_options, splits_from
 from lessons_lib.commands.options import Commands, add_build, add_device
 from lessons_lib.errors import InputError
+from lessons_lib.language import say
 
 # Listed again here because the presets import torch, which would make --help slow.
 PRESET_NAMES = "default, classic, news, small, medium or base"
@@ -62,7 +63,7 @@ def _train(args: argparse.Namespace) -> None:
     )
     if results:  # under torchrun, only the leader has them
         print(score_table(results))
-        print(f"\nThe model, its scores and its figures are in {args.out}. Open report.html there.")
+        say(f"\nThe model, its scores and its figures are in {args.out}. Open report.html there.")
 
 
 def _settings(args: argparse.Namespace) -> dict[str, str]:

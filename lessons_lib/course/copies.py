@@ -17,8 +17,8 @@ from lessons_lib.course.editions import (
     read_metadata,
     student_edition,
 )
-from lessons_lib.invocation import command
 from lessons_lib.errors import InputError
+from lessons_lib.invocation import command
 
 VERSION_KEY = "lesson_version"  # in a copy's metadata: a hash of the lesson that it was made from
 CELLS_KEY = "lesson_cells"  # and "id:whole:body" for each cell, in order, as it was handed out
@@ -82,7 +82,7 @@ def refuse_old_copy(folder: Path, course: Path) -> None:
         raise InputError(
             f"{folder} needs an upgrade: the course has a newer version of lesson "
             f"{', '.join(old)}. This keeps a backup, and carries your work over:\n"
-            f"  {command('start', folder, '--upgrade')}"
+            f"  {command('start', folder, '--upgrade', with_lang=False)}"
         )
 
 

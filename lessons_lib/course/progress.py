@@ -20,13 +20,14 @@ from lessons_lib.course.editions import (
     lesson_files,
     read_lesson,
 )
-from lessons_lib.invocation import command
 from lessons_lib.course.kernel import own_client
 from lessons_lib.errors import InputError
+from lessons_lib.invocation import command
+from lessons_lib.language import pad, say, translate
 from lessons_lib.paths import NOTEBOOKS
 
 CELL_SECONDS = 60
-FRESH_COPY = "`lessons start` adds a fresh copy"
+FRESH_COPY = "the command below adds a fresh copy"
 
 Outputs = list[NotebookNode]
 
@@ -57,11 +58,15 @@ def show_progress(folder: Path, *, course: Path = NOTEBOOKS) -> int:
         if results:
             print(lesson.name)
         for result in results:
-            print(f"  {result.status:<10}{result.number} {result.title}", flush=True)
+            status = translate(result.status, context="status")
+            print(f"  {pad(status, 10)}{result.number} {result.title}", flush=True)
             if result.status not in ("passed", "unsolved"):
-                print(f"  {'':<10}{result.summary}", flush=True)
+                print(f"  {'':<10}{translate(result.summary)}", flush=True)
             statuses.append(result.status)
-    print(f"\n{statuses.count('passed')} of {len(statuses)} exercises pass.")
+    if {"missing", "damaged"} & set(statuses):
+        start = command("start", folder, with_lang=False)
+        say(f"\nTo add the lessons that the folder lacks: {start}")
+    say(f"\n{statuses.count('passed')} of {len(statuses)} exercises pass.")
     return 0
 
 

@@ -10,14 +10,15 @@ from nbformat import NotebookNode
 from lessons_lib.course.copies import is_worked, make_copy, refuse_old_copy
 from lessons_lib.course.editions import (
     edition_folder,
-    language_of,
     lesson_bytes,
     lesson_files,
     read_metadata,
 )
-from lessons_lib.invocation import command
+from lessons_lib.course.folders import copy_language, own_folder
 from lessons_lib.course.upgrade import upgrade_folder
 from lessons_lib.errors import InputError
+from lessons_lib.invocation import command
+from lessons_lib.language import choose_language, pad, say, translate
 from lessons_lib.paths import NOTEBOOKS
 
 _NAMES = {"en": "English", "zh": "Chinese"}
@@ -34,11 +35,11 @@ def start_course(
 ) -> int:
     """Add the lessons that the folder lacks, say what was done, and open JupyterLab if asked.
 
-    Without `lang`, a folder keeps its language, and a new one is English. An old copy is refused,
-    unless `upgrade` is set.
+    Without `lang`, a folder keeps its language, and a new one gets the language that is spoken.
+    An old copy is refused, unless `upgrade` is set.
     """
     copies = [folder / lesson.name for lesson in lesson_files(course)]
-    edition = edition_folder(_language_for(copies, lang), course)
+    edition = edition_folder(_language_for(folder, lang), course)
     lessons = lesson_files(edition)
     if not lessons:
         raise InputError(f"There are no lessons in {edition}. Download the course again.")
@@ -62,11 +63,11 @@ def start_course(
             "Name a folder that you can write to."
         ) from None
 
-    print(f"Your lessons are in {folder.resolve()}")
+    say(f"Your lessons are in {folder.resolve()}")
     for path in added if upgrade else fresh:
-        print(f"  {'added' if path in added else 'kept '} {path.name}")
+        print(f"  {pad(translate('added' if path in added else 'kept'), 5)} {path.name}")
     if len(added) < len(fresh) and not upgrade:
-        print("Kept files are unchanged. For a fresh copy of one, rename it and start again.")
+        say("Kept files are unchanged. For a fresh copy of one, rename it and start again.")
     if open_lab:
         run_jupyterlab(folder, first_lesson=lessons[0].name)
     return 0
@@ -79,8 +80,8 @@ def run_jupyterlab(folder: Path, *, first_lesson: str) -> None:
     # Put this environment's "python3" kernel before any that another Python has registered.
     kernels = [str(Path(sys.prefix, "share", "jupyter")), os.environ.get("JUPYTER_PATH", "")]
     os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, kernels))
-    print("Opening JupyterLab. If no browser appears, use the link below.", file=sys.stderr)
-    print("To stop, save your work and press Ctrl-C here.", file=sys.stderr)
+    say("Opening JupyterLab. If no browser appears, use the link below.", file=sys.stderr)
+    say("To stop, save your work and press Ctrl-C here.", file=sys.stderr)
     sys.stdout.flush()
     LabApp.launch_instance(
         [
@@ -96,15 +97,15 @@ def run_jupyterlab(folder: Path, *, first_lesson: str) -> None:
     )
 
 
-def _language_for(copies: list[Path], asked: str | None) -> str:
-    held = next(filter(None, map(language_of, copies)), None)
+def _language_for(folder: Path, asked: str | None) -> str:
+    held = copy_language(folder)
     if asked and held and asked != held:
         raise InputError(
-            f"{copies[0].parent} holds the {_NAMES[held]} edition, and your work is never "
+            f"{folder} holds the {_NAMES[held]} edition, and your work is never "
             f"overwritten. Give the {_NAMES[asked]} one its own folder: "
-            f"{command('start', f'my-course-{asked}', '--lang', asked)}"
+            f"{command('start', own_folder(asked), '--lang', asked, with_lang=False)}"
         )
-    return asked or held or "en"
+    return asked or held or choose_language()
 
 
 def _create(path: Path, lesson: NotebookNode) -> bool:

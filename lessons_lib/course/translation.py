@@ -27,6 +27,8 @@ from lessons_lib.course.editions import (
 )
 from lessons_lib.course.kernel import own_client
 from lessons_lib.errors import InputError
+from lessons_lib.invocation import command
+from lessons_lib.language import say, translate
 from lessons_lib.paths import NOTEBOOKS
 
 HASH_KEY = "translated_from"
@@ -44,7 +46,8 @@ def translate_course(
     """Update the numbered lessons, or all. Print what is left to do, and return 1 if any is."""
     lessons = _choose(numbers, course)
     if accept and len(lessons) != 1:
-        raise InputError("Cell ids belong to one lesson. Name it: lessons translate 03 --accept ID")
+        example = command("translate", "03", "--accept", "ID")
+        raise InputError(f"Cell ids belong to one lesson. Name it: {example}")
     status = 0
     for path in lessons:
         target = edition_folder("zh", course) / path.name
@@ -53,12 +56,12 @@ def translate_course(
         accept_translations(english, chinese, accept)
         left = differences(english, chinese)
         if run:
-            print(f"Running {target}", file=sys.stderr)
+            say(f"Running {target}", file=sys.stderr)
             chinese, failures = _run(chinese)
             left += failures
         _save(chinese, target)
-        print(f"{path.name}: {len(left)} to do" if left else f"{path.name}: up to date")
-        print("".join(f"  {line}\n" for line in left), end="", flush=True)
+        say(f"{path.name}: {len(left)} to do" if left else f"{path.name}: up to date")
+        print("".join(f"  {translate(line)}\n" for line in left), end="", flush=True)
         status |= bool(left)
     return status
 
@@ -105,7 +108,9 @@ def differences(english: NotebookNode, chinese: NotebookNode) -> list[str]:
     """One line for each way in which the Chinese lesson has fallen behind."""
     merged, found = merge(english, chinese), []
     if _outline(merged) != _outline(chinese):
-        found.append("The code, its tags or the order of cells differs. Run: lessons translate")
+        found.append(
+            f"The code, its tags or the order of cells differs. Run: {command('translate')}"
+        )
     originals = {cell.id: cell.source for cell in english.cells}
     for cell in (cell for cell in merged.cells if cell.cell_type != "code"):
         start = f"{cell.id} ({cell.source.strip()[:30]!r})"

@@ -19,6 +19,7 @@ from lessons_lib.data.sources import (
     read_sources,
 )
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 
 logger = logging.getLogger(__name__)
 
@@ -135,9 +136,10 @@ def _new_stories(
     seen = set(stories[split]).intersection(chain(*(stories[other] for other in seen_in)))
     labelled = list(zip(parts[split], stories[split], strict=True))
     if reposts := [example for example, story in labelled if story in seen]:
+        others = translate(" or ").join(map(translate, seen_in))
         logger.warning(
             f"{path}: {len(reposts):,} of {len(labelled):,} {split} examples are reposts of "
-            f"articles in {' or '.join(seen_in)}, and may flatter a model ({_headlines(reposts)})."
+            f"articles in {others}, and may flatter a model ({_headlines(reposts)})."
         )
     return [example for example, story in labelled if story not in seen]
 

@@ -8,6 +8,7 @@ from urllib.request import urlopen
 from tqdm import tqdm
 
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 
 TIMEOUT_SECONDS = 60  # of silence from the server, not for the whole transfer
 CHUNK_BYTES = 1 << 16
@@ -22,7 +23,9 @@ def download(url: str, target: Path) -> None:
     try:
         with urlopen(url, timeout=TIMEOUT_SECONDS) as response, target.open("wb") as file:
             expected = response.length  # None without a Content-Length
-            with tqdm(total=expected, desc="Downloading", unit="B", unit_scale=True) as bar:
+            with tqdm(
+                total=expected, desc=translate("Downloading"), unit="B", unit_scale=True
+            ) as bar:
                 while chunk := response.read(CHUNK_BYTES):
                     bar.update(file.write(chunk))
             received = file.tell()

@@ -35,6 +35,7 @@ from lessons_lib.data.readers.tally import Tally, warn_unread
 from lessons_lib.data.readers.text import check_size, read_lines, recognize
 from lessons_lib.data.readers.workbooks import is_workbook, read_workbook
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +62,7 @@ def read_corpus(paths: Sequence[Path], *, columns: Columns, split: str | None = 
     """`split` is what the examples are for, where more than the name says so."""
     if len(paths) > 2:
         raise InputError(f"Give one or two paths, not {len(paths)}. For more, name their folder.")
-    path, tally = paths[0], Tally(" and ".join(map(str, paths)))
+    path, tally = paths[0], Tally(translate(" and ").join(map(str, paths)))
     try:
         for given in paths:
             if given.is_fifo():  # the readers open a file several times
@@ -177,7 +178,7 @@ def _read_pair(first: Path, second: Path, tally: Tally) -> None:
             raise InputError(
                 f"{path} is not plain lines of text. Two paths must be parallel files, such as "
                 "x.src and x.tgt, or two splits, such as train.csv and test.csv. For splits with "
-                "other names, `lessons train` takes --train, --validation and --test."
+                "other names, `train` takes --train, --validation and --test."
             )
     read_parallel(first, second, tally)
 
@@ -199,13 +200,15 @@ def _read_folder(folder: Path, tally: Tally, columns: Columns, split: str | None
         warn_unread(sorted(set(files) - with_twins(corpora)), "its name is not that of a corpus")
         return _read_file(corpora[0], tally, columns, split)
     if not any(path.suffix.lower() in DOCUMENT_SUFFIXES for path in files):
-        found = ", ".join(path.name for path in files[:5]) or "nothing"
+        found = ", ".join(path.name for path in files[:5]) or translate("nothing")
         raise InputError(
             f"{folder} holds {found}. Name one file, or a folder with train and test files, or "
             "a folder with one article in each .txt or .story file. For splits with other names, "
-            "`lessons train` takes --train, --validation and --test."
+            "`train` takes --train, --validation and --test."
         )
-    for path in tqdm(files, desc="Reading", unit=" files", delay=2, disable=None):
+    for path in tqdm(
+        files, desc=translate("Reading"), unit=translate(" files"), delay=2, disable=None
+    ):
         place = str(path.relative_to(folder))
         try:
             _read_document(path, tally, place=place)

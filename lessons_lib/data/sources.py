@@ -20,7 +20,7 @@ from lessons_lib.errors import InputError
 logger = logging.getLogger(__name__)
 
 SPLIT_FILES = {"train": "train.jsonl", "validation": "validation.jsonl", "test": "test.jsonl"}
-NAME_THEM = "`lessons train` also takes each split by name: --train, --validation and --test."
+NAME_THEM = "`train` also takes each split by name: --train, --validation and --test."
 
 Parts = dict[str, list[Example]]  # by split
 Sources = Mapping[str, Sequence[Path]]  # each split's file, folder or two parallel files

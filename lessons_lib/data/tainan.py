@@ -22,6 +22,7 @@ from lessons_lib.data.examples import Example
 from lessons_lib.data.files import write_rows
 from lessons_lib.data.sources import SPLIT_FILES
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 
 COMMIT = "b98fae157d895512abdea52368c1e002e22fa75b"
 ARCHIVE_URL = f"https://github.com/kiang/www.tainan.gov.tw/archive/{COMMIT}.tar.gz"
@@ -85,7 +86,7 @@ def _obtain(*, archive: Path | None, url: str, scratch: Path) -> tuple[Corpus, C
 def _apply_recipe(archive: Path) -> tuple[Corpus, Counter[str]]:
     dropped: Counter[str] = Counter()
     pairs = []
-    for date, data in tqdm(_items(archive), desc="Cleaning", unit=" items"):
+    for date, data in tqdm(_items(archive), desc=translate("Cleaning"), unit=translate(" items")):
         try:
             pairs.append((date, _clean_item(date, data)))
         except UnusableError as reason:

@@ -21,6 +21,7 @@ from lessons_lib.data.slots import (
     split_pattern,
 )
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 from lessons_lib.paths import DATA
 
 FOLDER = DATA / "templates"
@@ -153,7 +154,7 @@ def _inside(place: str) -> Iterator[None]:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(str(recognize(path.read_bytes(), name="the file")))
+        return tomllib.loads(str(recognize(path.read_bytes(), name=translate("the file"))))
     except OSError as error:
         raise InputError(f"cannot be opened: {error.strerror}") from None
     except tomllib.TOMLDecodeError as error:
@@ -169,10 +170,11 @@ def _parse_category(table: dict[str, Any], shared: Mapping[str, Slot]) -> Iterat
         case _:
             raise InputError(
                 'expected category = "...", an optional [slots] and [[template]] sections, '
-                f"but found: {', '.join(table) or 'nothing'}"
+                f"but found: {', '.join(table) or translate('nothing')}"
             )
     for number, entry in enumerate(entries, start=1):
-        with _inside(f"template {entry.get('id', number) if isinstance(entry, dict) else number}"):
+        name = entry.get("id", number) if isinstance(entry, dict) else number
+        with _inside(f"{translate('template')} {name}"):
             template = _parse_template(entry, category, slots)
             _check(template)
         yield template

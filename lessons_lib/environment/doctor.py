@@ -7,6 +7,8 @@ import io
 import warnings
 
 from lessons_lib.environment.verdict import Machine, judge
+from lessons_lib.invocation import launcher
+from lessons_lib.language import pad, say, translate
 
 SENTENCE = "注意力机制生成新闻摘要"  # "attention writes news summaries"
 
@@ -17,18 +19,19 @@ def describe(machine: Machine) -> str:
     if machine.build_rocm:
         build = f"ROCm {machine.build_rocm}"
     else:
-        build = f"CUDA {machine.build_cuda}" if machine.build_cuda else "without CUDA"
+        build = f"CUDA {machine.build_cuda}" if machine.build_cuda else translate("without CUDA")
+    operation = {True: "ran", False: "failed", None: ""}[machine.operation_ok]
     rows = {
         "System": machine.system,
         "Cores": machine.cores,
         **machine.versions,
         "torch build": build,
         "Compiled for": " ".join(machine.architectures),
-        "GPU": machine.gpu or "none",
+        "GPU": machine.gpu or translate("none"),
         "Capability": machine.capability and ".".join(map(str, machine.capability)),
         "Driver": machine.driver,
         "Driver's CUDA": machine.driver_cuda,
-        "GPU operation": {True: "ran", False: "failed", None: ""}[machine.operation_ok],
+        "GPU operation": translate(operation, context="doctor"),
         "Device": f"{verdict.device}. {verdict.reason}",
         "For a GPU": verdict.fix,
     }
@@ -73,17 +76,17 @@ def run_doctor() -> int:
     ready = True
     for name, check in ("PyTorch", check_torch), ("Words", check_words), ("Figures", check_figures):
         try:
-            print(_row(name, f"ok: {check()}"))
+            print(_row(name, translate(f"ok: {check()}")))
         except Exception as error:  # a broken install can raise anything
-            print(_row(name, f"FAILED: {type(error).__name__}: {error}"))
+            print(_row(name, translate(f"FAILED: {type(error).__name__}: {error}")))
             ready = False
     if ready:
-        print("\nReady. Every lesson runs on a CPU.")
+        say("\nReady. Every lesson runs on a CPU.")
     else:
-        print("\nNot ready. Delete the folder .venv and run `python run.py setup`.")
-        print("With conda, remove the environment and create it again.")
+        say(f"\nNot ready. Delete the folder .venv and run `{launcher('setup')}`.")
+        say("With conda, remove the environment and create it again.")
     return 0 if ready else 1
 
 
 def _row(name: str, value: object) -> str:
-    return f"{name:<15}{value}"
+    return f"{pad(translate(name, context='doctor'), 15)}{value}"

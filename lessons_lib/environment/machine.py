@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from lessons_lib.environment.verdict import Machine, judge
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 
 if TYPE_CHECKING:
     import torch
@@ -116,4 +117,4 @@ def _version(library: str) -> str:
     try:
         return metadata.version(library)
     except metadata.PackageNotFoundError:
-        return "not installed"
+        return translate("not installed")

@@ -5,6 +5,8 @@ CUDA works when three things agree: the driver, the build of PyTorch and the GPU
 
 from dataclasses import dataclass, field
 
+from lessons_lib.language import translate
+
 # The oldest driver that runs each major version of CUDA, whatever its minor version.
 OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}
 TORCH_INDEX = "https://download.pytorch.org/whl/"
@@ -35,6 +37,10 @@ class Verdict:
     device: str  # "cpu" or "cuda"
     reason: str
     fix: str = ""  # empty when there is nothing to fix
+
+    def __post_init__(self) -> None:
+        for name in ("reason", "fix"):  # in the lesson's language
+            object.__setattr__(self, name, translate(getattr(self, name)))
 
 
 def judge(machine: Machine) -> Verdict:
@@ -114,7 +120,7 @@ def fix_for(machine: Machine) -> str:
     if machine.build_cuda != cuda or not build_covers_gpu(machine):
         command = f"python run.py setup --torch-index {TORCH_INDEX}cu{cuda.replace('.', '')}"
         steps.append(f"Install the CUDA {cuda} build of PyTorch: {command}")
-    return " ".join(steps)
+    return " ".join(map(translate, steps))
 
 
 def _numbers(version: str) -> tuple[int, ...]:

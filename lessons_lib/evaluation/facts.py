@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lessons_lib.data.examples import Example
+from lessons_lib.language import translate
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*%?")
 
@@ -19,7 +20,7 @@ class Tally:
         return 100 * self.right / self.total if self.total else None
 
     def __str__(self) -> str:
-        return f"{self.percent:.1f}% of {self.total}" if self.total else "none to check"
+        return translate(f"{self.percent:.1f}% of {self.total}" if self.total else "none to check")
 
 
 def facts_to_state(example: Example) -> list[tuple[str, str]]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lessons_lib.language import translate
+
 
 @dataclass(frozen=True)
 class Interval:
@@ -13,7 +15,7 @@ class Interval:
     high: float
 
     def __str__(self) -> str:
-        return f"{self.mean:.1f} ({self.low:.1f} to {self.high:.1f})"
+        return translate(f"{self.mean:.1f} ({self.low:.1f} to {self.high:.1f})")
 
 
 def bootstrap(scores: ArrayLike, *, resamples: int = 1000, seed: int = 0) -> Interval:

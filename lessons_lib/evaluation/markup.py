@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from lessons_lib.language import pad, width
+
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[*`"}  # after \\ or ?, these are commands
@@ -39,11 +41,11 @@ def to_markdown(tables: Iterable[Table]) -> str:
     blocks = []
     for table in tables:
         rows = [[escape(cell) for cell in row] for row in table.rows]
-        widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+        widths = [max(3, *map(width, column)) for column in zip(*rows, strict=True)]
         left = table.name_columns
         rows.insert(1, ["-" * (w - 1) + "-:"[i >= left] for i, w in enumerate(widths)])
         lines = [
-            " | ".join(f"{cell:{'<>'[i >= left]}{widths[i]}}" for i, cell in enumerate(row))
+            " | ".join(pad(cell, widths[i], "<>"[i >= left]) for i, cell in enumerate(row))
             for row in rows
         ]
         blocks += [escape(table.caption), "\n".join(f"| {line} |" for line in lines)]

@@ -5,6 +5,7 @@ from dataclasses import astuple
 from lessons_lib.evaluation.markup import Table
 from lessons_lib.evaluation.measures import MEASURES
 from lessons_lib.evaluation.standings import Standings
+from lessons_lib.language import translate
 
 _FAMILIES = {
     "ROUGE F1 by character": ("rouge-1", "rouge-2", "rouge-l"),
@@ -14,27 +15,37 @@ _FAMILIES = {
 
 
 def reader_tables(standings: Standings, test_set: str) -> list[Table]:
-    where = f"Test set: {test_set}, {standings.examples:,} examples."
+    *_, baseline = standings.scores
+    ours = {name: translate(name) for name in [baseline, *standings.spreads]}  # not the user's
+    where = translate(f"{test_set}, {standings.examples:,} examples")
     scored, tables = next(iter(standings.scores.values())), []
     for title, family in _FAMILIES.items():
         if not (measures := [measure for measure in family if measure in scored]):
             continue
-        rows = [["System", *(MEASURES[measure] for measure in measures)]]
-        rows += [[name, *(str(row[m]) for m in measures)] for name, row in standings.scores.items()]
+        rows = [[translate("System"), *(translate(MEASURES[measure]) for measure in measures)]]
+        rows += [
+            [ours.get(name, name), *(str(row[m]) for m in measures)]
+            for name, row in standings.scores.items()
+        ]
         for name, row in standings.spreads.items():
-            rows.append([name, *(f"{row[m].mean:.1f} ± {row[m].deviation:.1f}" for m in measures)])
+            rows.append(
+                [ours[name], *(f"{row[m].mean:.1f} ± {row[m].deviation:.1f}" for m in measures)]
+            )
         seeds = " After ±, the standard deviation over seeds." if standings.spreads else ""
-        tables.append(Table(f"{title}. {where} In brackets, 95% intervals.{seeds}", rows))
+        caption = f"{title}. Test set: {where}. In brackets, 95% intervals.{seeds}"
+        tables.append(Table(translate(caption), rows))
 
-    rows = [["A", "B", "A minus B", "p", "Holm p", "Verdict"]]
+    rows = [["A", "B", translate("A minus B"), "p", translate("Holm p"), translate("Verdict")]]
     for d in standings.differences:
-        rows.append([d.higher, d.lower, str(d.interval), _p(d.p), _p(d.corrected_p), d.verdict])
+        names = [ours.get(name, name) for name in (d.higher, d.lower)]
+        rows.append([*names, str(d.interval), _p(d.p), _p(d.corrected_p), translate(d.verdict)])
     caption = (
-        f"Paired differences in {MEASURES[standings.measure]}. {where} In brackets, 95% intervals. "
+        f"Paired differences in {MEASURES[standings.measure]}. Test set: {where}. "
+        "In brackets, 95% intervals. "
         "p is from a two-sided permutation test, and Holm p allows for the number of rows. "
         "They cover the choice of examples, not of the training seed."
     )
-    return [*tables, Table(caption, rows, name_columns=2)]
+    return [*tables, Table(translate(caption), rows, name_columns=2)]
 
 
 def _p(value: float) -> str:

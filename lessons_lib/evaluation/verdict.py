@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lessons_lib.data import SEEN, UNSEEN_FACTS, UNSEEN_TEMPLATES
 from lessons_lib.evaluation.scores import Comparison
 from lessons_lib.evaluation.significance import LEVEL, p_value
+from lessons_lib.language import translate
 
 _TEMPLATE_LIMITS = {
     SEEN: "These articles fill in the same sentence patterns as the training data. A high score "
@@ -30,10 +31,10 @@ class Verdict:
 
     @property
     def limit(self) -> str:
-        return _TEMPLATE_LIMITS.get(self.test_set, _CORPUS_LIMIT)
+        return translate(_TEMPLATE_LIMITS.get(self.test_set, _CORPUS_LIMIT))
 
     def __str__(self) -> str:
-        return (
+        return translate(
             f"On the test set “{self.test_set}”, this model is {self.relation} taking the "
             f"article's first {self.result.lead_length} characters."
         )

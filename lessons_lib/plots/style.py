@@ -10,7 +10,7 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from pylopdf_fonts_zh_cn import sans_path
 
-from lessons_lib.language import catalogue, choose_language, translate
+from lessons_lib.language import catalogue, choose_language, translate_in_figure
 
 # The Okabe-Ito colours, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = PALETTE = (
@@ -63,7 +63,7 @@ class TranslatedFigure(Figure):
         for legend in legends:
             texts += [legend.get_title(), *legend.get_texts()]
         for text in texts:
-            text.set_text(translate(text.get_text()))
+            text.set_text(translate_in_figure(text.get_text()))
         super().draw(renderer)
 
 

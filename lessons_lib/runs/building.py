@@ -11,6 +11,7 @@ from pathlib import Path
 from torch import Tensor, nn
 
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 from lessons_lib.model import CopyingTransformer, ModelConfig, Transformer
 
 Build = Callable[[int], nn.Module]  # from the size of the vocabulary to a new model
@@ -80,9 +81,8 @@ def find_build(place: str) -> BuildInFile:
         raise InputError(f"{file} fails when it is run: {_cause(error)}") from error
     if not callable(getattr(module, name, None)):
         own = [n for n, x in vars(module).items() if getattr(x, "__module__", "") == spec.name]
-        raise InputError(
-            f"{file} has no class or function {name}. It has: {', '.join(own) or 'none'}."
-        )
+        names = ", ".join(own) or translate("none")
+        raise InputError(f"{file} has no class or function {name}. It has: {names}.")
     return BuildInFile(place, path.parent, getattr(module, name))
 
 
@@ -110,4 +110,6 @@ def _cause(error: BaseException) -> str:
     lines = [
         n for frame, n in frames if frame.f_globals.get("__name__", "").startswith("own_model_")
     ]
-    return f"{type(error).__name__}: {error}" + "".join(f" (line {n})" for n in lines[-1:])
+    return f"{type(error).__name__}: {error}" + "".join(
+        translate(f" (line {n})") for n in lines[-1:]
+    )

@@ -51,7 +51,7 @@ def one_for_each(examples: Sequence[Example], lines: Sequence[str], *, name: obj
             f"{name} has {len(lines):,} lines, but the test set has {len(examples):,} articles. "
             "Give one line for each, in order and with no header. An empty headline needs an "
             "empty line, and a row that was skipped or left out needs none. "
-            "A run's predictions.xlsx lists the articles, and so does `lessons evaluate --save`."
+            "A run's predictions.xlsx lists the articles, and so does `evaluate --save`."
         )
     headlines = list(lines[: len(examples)])
     if len(examples) >= FEWEST_TO_JUDGE and not _suit(examples, headlines):

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from lessons_lib.data import UNSEEN_TEMPLATES, Example
 from lessons_lib.errors import InputError
+from lessons_lib.invocation import command
 from lessons_lib.runs.headlines import fits, one_for_each
 from lessons_lib.runs.systems import System
 
@@ -44,7 +45,8 @@ def headlines_for(system: System, tests: Tests, test: str, *, name: str) -> list
             f"{name} was tested on other examples: of its {size:,} articles with their references, "
             f"{common:,} are among the {len(whole):,} of the test set {test!r}. Scores on "
             "different test sets cannot be compared. Score each model on one, with "
-            "`lessons evaluate --model RUN --data TEST --save FILE.xlsx`, and compare those files."
+            f"`{command('evaluate', '--model', 'RUN', '--data', 'TEST', '--save', 'FILE.xlsx')}`, "
+            "and compare those files."
         )
     waiting: dict[tuple[str, str], list[str]] = {}  # an example may stand in a test set twice
     for example, headline in zip(examples, headlines, strict=True):

@@ -15,6 +15,7 @@ from lessons_lib.data import Splits
 from lessons_lib.decoding import Summarizer
 from lessons_lib.environment import choose_device
 from lessons_lib.evaluation import Comparison
+from lessons_lib.language import translate
 from lessons_lib.model import measure_output, try_lengths
 from lessons_lib.paths import SHIPPED_MODEL
 from lessons_lib.runs.building import Build, name_of
@@ -145,7 +146,7 @@ def _train(
 
     size = sum(parameter.numel() for parameter in model.parameters())
     where = f"{team.device}" if team.size == 1 else f"{team.device.type} in {team.size} processes"
-    tokens = f"{len(vocabulary):,} {preset.tokenizer}"
+    tokens = f"{len(vocabulary):,} {translate(preset.tokenizer, context='count')}"
     logger.info(f"{len(train):,} pairs, {tokens}, {size:,} weights, on {where}")
     config = preset.training_for(len(train))
     trainer = Trainer(model, config) if team.size == 1 else TeamTrainer(model, config, team)

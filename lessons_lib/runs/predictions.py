@@ -120,11 +120,11 @@ def read_predictions(path: Path) -> dict[str, Predictions]:
         raise
     except Exception as error:  # damage surfaces as zip, XML, key, type or value errors
         raise InputError(
-            f"{path} is damaged ({error}). Write it again with `lessons evaluate --save`."
+            f"{path} is damaged ({error}). Write it again with `evaluate --save`."
         ) from error
     if not tests:
         raise InputError(
-            f"{path} lacks the columns that `lessons train` and `lessons evaluate --save` write. "
+            f"{path} lacks the columns that `train` and `evaluate --save` write. "
             "Save another system's headlines as a text file, one a line."
         )
     return tests

@@ -9,6 +9,7 @@ import safetensors.torch
 
 from lessons_lib.data.examples import Splits
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 from lessons_lib.runs.plan import Plan
 from lessons_lib.runs.saved import separate
 from lessons_lib.runs.settings import SIZES
@@ -56,4 +57,4 @@ def require_same(started: Recipe, now: Recipe, *, problem: str, fix: str) -> Non
     if started.get("the model") != now.get("the model"):  # the sizes would only follow from it
         changes = [f"  the model was {started['the model']}: --build makes the difference"]
     if changes:
-        raise InputError("\n".join([f"{problem}:", *changes, fix]))
+        raise InputError("\n".join([f"{translate(problem)}:", *map(translate, [*changes, fix])]))

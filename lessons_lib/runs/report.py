@@ -12,6 +12,7 @@ from lessons_lib.decoding import Summarizer
 from lessons_lib.evaluation.scores import Comparison
 from lessons_lib.evaluation.table import score_rows
 from lessons_lib.evaluation.verdict import verdicts
+from lessons_lib.language import choose_language, translate
 from lessons_lib.plots.attention import plot_cross_attention
 from lessons_lib.plots.losses import plot_history
 from lessons_lib.plots.scores import plot_categories, plot_lengths, plot_rouge_distribution
@@ -60,6 +61,7 @@ def result_files(
         "tests": {name: result.to_json() for name, result in results.items()},
     }
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    templates.globals.update(t=translate, language=choose_language)
     page = templates.get_template("report.html.jinja").render(
         metrics=metrics,
         verdicts=verdicts(results),

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from lessons_lib.decoding import DecodingConfig, Summarizer
 from lessons_lib.errors import InputError
 from lessons_lib.guided import Guidance, GuidedSummarizer, Selector
+from lessons_lib.language import translate
 from lessons_lib.model import CopyingTransformer, ModelConfig, Transformer
 from lessons_lib.paths import SHIPPED_MODEL
 from lessons_lib.runs.building import Build, course_model, load_weights, name_of, own_model
@@ -119,7 +120,7 @@ def load_model(
     folder = Path(folder)
     for name in (SETTINGS, WEIGHTS):
         if not (folder / name).is_file():
-            raise InputError(f"{folder} has no {name}. Name a folder that `lessons train` wrote.")
+            raise InputError(f"{folder} has no {name}. Name a folder that `train` wrote.")
     try:
         settings = json.loads((folder / SETTINGS).read_bytes())
         if not is_later(version := settings["format_version"], FORMAT_VERSION):
@@ -130,7 +131,8 @@ def load_model(
     except OtherCodeError as error:
         sealed = settings["proof"]  # format 1 has no checksum of its sizes
         doubt = "" if sealed else f" If the code is the same, {SETTINGS} is damaged: copy it again."
-        raise InputError(f"The model in {folder} {error}{doubt}") from error
+        subject = translate(f"The model in {folder}")
+        raise InputError(f"{subject} {error}{translate(doubt)}") from error
     except DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
         cause = cause if WEIGHTS in cause or SETTINGS in cause else f"in {SETTINGS}, {cause}"
@@ -166,7 +168,7 @@ def _rebuild(
 
     model = _model(settings, weights["transformer"], build).to(device).eval()
     if settings["proof"] and (cause := disproof(model, settings["proof"])):
-        code = build or "the library's model, as it is now"
+        code = build or translate("the library's model, as it is now")
         raise OtherCodeError(
             f"was made by other code than {name_of(code)}: {cause}. {_advice(settings, build)}"
         )
@@ -231,7 +233,7 @@ def _model(settings: dict[str, Any], weights: dict[str, Tensor], build: Build | 
         load_weights(model, weights)
     except RuntimeError as error:
         first = textwrap.shorten(str(error).splitlines()[1], 160, placeholder=" ...").rstrip(" .")
-        code = build or f"the library's model, at the sizes in {SETTINGS}"
+        code = build or translate(f"the library's model, at the sizes in {SETTINGS}")
         raise OtherCodeError(
             f"has other weights than {name_of(code)} ({first}). {_advice(settings, build)}"
         ) from error

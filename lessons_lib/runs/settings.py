@@ -7,6 +7,7 @@ from dataclasses import asdict, fields, replace
 from typing import Any
 
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 from lessons_lib.model import ModelConfig
 from lessons_lib.runs.presets import PRESETS, Preset
 from lessons_lib.text.tokenizers import TOKENIZERS
@@ -62,7 +63,7 @@ def checked(name: str, value: Any) -> Any:
         choices = {str(choice).lower(): choice for choice in allowed}
         if text in choices:
             return choices[text]
-        raise InputError(f"{name} cannot be {value!r}. Give {' or '.join(choices)}.")
+        raise InputError(f"{name} cannot be {value!r}. Give {translate(' or ').join(choices)}.")
     low, high = allowed
     with suppress(ValueError):
         if low <= kind(text) <= high:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lessons_lib.errors import InputError
+from lessons_lib.invocation import command
 from lessons_lib.runs.folder import METRICS, PREDICTIONS, WEIGHTS
 from lessons_lib.runs.headlines import read_headlines
 from lessons_lib.training import History
@@ -81,11 +81,11 @@ def _load(source: Source) -> System:
 def _predictions_of(folder: Path) -> Path:
     if not (folder / PREDICTIONS).exists():
         if not (folder / WEIGHTS).exists():
-            raise InputError(f"{folder} holds no finished run. Name a folder of `lessons train`.")
-        model, target = (shlex.quote(path.as_posix()) for path in (folder, folder / PREDICTIONS))
+            raise InputError(f"{folder} holds no finished run. Name a folder that `train` wrote.")
+        model, target = folder.as_posix(), (folder / PREDICTIONS).as_posix()
         raise InputError(
             f"{folder} has no {PREDICTIONS}; earlier releases wrote none. Write it with\n"
-            f"  lessons evaluate --model {model} --data TEST --save {target}\n"
+            f"  {command('evaluate', '--model', model, '--data', 'TEST', '--save', target)}\n"
             "TEST is the same for every system, and holds no article that the model trained on: "
             "a corpus folder with a test file, or data/written-news. A test set that was drawn "
             "from templates or from a single file was not kept; to use that, train again."

@@ -16,6 +16,8 @@ from typing import Any
 
 from torch import Tensor
 
+from lessons_lib.language import translate
+
 _SHAPED = re.compile(r"\s*(?:(?P<name>[\w.]+) = |return ).*# \((?P<axes>\w+(?:, \w+)*)\)\s*$")
 
 
@@ -28,7 +30,7 @@ class Step:
 
     def __str__(self) -> str:
         if len(self.axes) != len(self.sizes):
-            shape = f"{self.sizes}, which is not ({', '.join(self.axes)})!"
+            shape = translate(f"{self.sizes}, which is not ({', '.join(self.axes)})!")
         else:
             named = zip(self.axes, map(str, self.sizes), strict=True)
             shape = "(" + ", ".join(n if a == n else f"{a}={n}" for a, n in named) + ")"

@@ -15,6 +15,7 @@ from itertools import islice, repeat
 from tqdm import tqdm
 
 from lessons_lib.data.examples import Example
+from lessons_lib.language import translate
 from lessons_lib.text.chunks import cache_folder, counts_in, cut, cut_or_load, pack_texts, tokens_in
 from lessons_lib.text.pairs import MAX_SOURCE_LENGTH, Pair, to_ids
 from lessons_lib.text.tokenizers import BOS, Tokenizer, Unit, load_tokenizer
@@ -45,15 +46,21 @@ def prepare(
     starts = range(0, len(examples), CHUNK_SIZE)
     texts = (pack_texts(examples[start : start + CHUNK_SIZE]) for start in starts)
     large = len(examples) >= LARGE_CORPUS
-    bar = partial(tqdm, total=len(starts), unit="chunk", disable=not (large and progress))
+    bar = partial(
+        tqdm, total=len(starts), unit=translate("chunk"), disable=not (large and progress)
+    )
     cuts = _cut_on_all_cores(texts, tokenizer) if large else map(cut, texts, repeat(tokenizer))
-    chunks = list(bar(cuts, desc="tokens"))
+    chunks = list(bar(cuts, desc=translate("tokens")))
 
     counts: Counter[str] = Counter()
     for chunk in chunks:
         counts.update(counts_in(chunk))
     vocabulary = known or Vocabulary.from_counts(counts, tokenizer, max_size=vocab_size)
-    pairs = [pair for chunk in bar(chunks, desc="ids") for pair in _pairs(chunk, vocabulary, copy)]
+    pairs = [
+        pair
+        for chunk in bar(chunks, desc=translate("ids"))
+        for pair in _pairs(chunk, vocabulary, copy)
+    ]
     return vocabulary, pairs
 
 

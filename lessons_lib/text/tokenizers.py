@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import Any, Literal
 
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 
 Unit = Literal["words", "characters"]
 SPECIAL_TOKENS = ("<pad>", "<bos>", "<eos>", "<unk>")
@@ -98,5 +99,7 @@ TOKENIZERS = {kind.unit: kind for kind in (WordTokenizer, Tokenizer)}
 
 def load_tokenizer(unit: Unit) -> Tokenizer:
     if unit not in TOKENIZERS:
-        raise InputError(f"There is no tokenizer {unit!r}. Choose {' or '.join(TOKENIZERS)}.")
+        raise InputError(
+            f"There is no tokenizer {unit!r}. Choose {translate(' or ').join(TOKENIZERS)}."
+        )
     return TOKENIZERS[unit]()

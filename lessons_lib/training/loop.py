@@ -9,6 +9,7 @@ from torch import nn
 from tqdm import tqdm
 
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 from lessons_lib.model import measure_output, try_lengths
 from lessons_lib.text import Batch, Pair, collate, group_by_length
 from lessons_lib.training.config import TrainingConfig
@@ -19,7 +20,7 @@ from lessons_lib.training.state import History, State
 from lessons_lib.training.word_dropout import drop_words
 
 BAR = {
-    "bar_format": "training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
+    "bar_format": "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
     "total": 1.0,
     "mininterval": 1,
 }
@@ -72,7 +73,9 @@ class Trainer:
         # Fail now on the longest pair. A table that grows on demand is then filled in 32 bits too.
         longest = max(len(p.source) for p in train), max(len(p.target) - 1 for p in train)
         try_lengths(self.model, *longest)
-        with tqdm(**BAR, initial=state.budget.progress, disable=not progress) as bar:
+        with tqdm(
+            **BAR, desc=translate("training"), initial=state.budget.progress, disable=not progress
+        ) as bar:
             while not state.finished:
                 for batch in self.batches(train, state):
                     loss = self.step(batch, learning_rate(state.budget.progress, self.config))
@@ -83,7 +86,7 @@ class Trainer:
                 loss = self.validate(validation)
                 state.record_epoch(loss, self.model)
                 epoch = len(state.history.train_loss)
-                bar.set_postfix_str(f"epoch {epoch}, validation loss {loss:.3f}")
+                bar.set_postfix_str(translate(f"epoch {epoch}, validation loss {loss:.3f}"))
         if not state.best_weights:
             raise InputError("The loss is not a number. Check the masks and the learning rate.")
         self.model.load_state_dict(state.best_weights)

@@ -12,6 +12,7 @@ from lessons_lib.course.upgrade.imports import ImportFixer
 from lessons_lib.course.upgrade.library import Library
 from lessons_lib.course.upgrade.merge import merge_lesson
 from lessons_lib.course.upgrade.supply import Note
+from lessons_lib.language import translate
 
 
 def upgrade_script(path: Path, library: Library) -> tuple[bytes, list[str]]:
@@ -85,5 +86,7 @@ def _locate(notes: list[Note], cells: list[NotebookNode]) -> list[str]:
     for number, cell in enumerate(cells, start=1):
         text = [line.strip() for line in cell.source.splitlines() if line.strip()] or [""]
         words = next((line for line in text if not line.startswith("#")), text[0])
-        lines += [f"Cell {number} ({words[:40]}): {note}" for at, note in notes if at is cell]
+        lines += [
+            f"Cell {number} ({words[:40]}): {translate(note)}" for at, note in notes if at is cell
+        ]
     return lines

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from lessons_lib.course.copies import is_worked, make_copy
 from lessons_lib.course.editions import edition_folder, language_of, lesson_files
-from lessons_lib.invocation import command
 from lessons_lib.course.upgrade.documents import upgrade_notebook, upgrade_script
 from lessons_lib.course.upgrade.library import Library
 from lessons_lib.errors import InputError
+from lessons_lib.invocation import command
+from lessons_lib.language import say, translate
 
 BACKUPS = "before-upgrade"
 ADVICE = """\
@@ -31,7 +32,7 @@ def upgrade_folder(folder: Path, course: Path) -> None:
         )
     changes, report = _plan(folder, course)
     if not changes:
-        print(f"{report}Nothing needs an upgrade.")
+        print(report + translate("Nothing needs an upgrade."))
         return
     try:
         backup = _back_up(folder, list(changes), report)
@@ -42,7 +43,8 @@ def upgrade_folder(folder: Path, course: Path) -> None:
             f"Cannot upgrade {folder}: {error}. No work is lost. Check that you can write there "
             "and that the disk has room, then run the same command again."
         ) from None
-    print(f"{report}The old files and this report are in {backup}\n{ADVICE}")
+    print(report + translate(f"The old files and this report are in {backup}"))
+    say(ADVICE)
 
 
 def _plan(folder: Path, course: Path) -> tuple[dict[Path, bytes], str]:
@@ -63,8 +65,9 @@ def _plan(folder: Path, course: Path) -> tuple[dict[Path, bytes], str]:
         except OSError as error:
             notes = [f"It cannot be read, and was left alone: {error.strerror}."]
         if notes or path in changes:
-            report += f"  {'upgraded' if path in changes else 'kept'} {path.relative_to(folder)}\n"
-            report += "".join(f"      {note}\n" for note in notes)
+            done = translate("upgraded" if path in changes else "kept")
+            report += f"  {done} {path.relative_to(folder)}\n"
+            report += "".join(f"      {translate(note)}\n" for note in notes)
     return changes, report
 
 

@@ -8,6 +8,7 @@ import re
 
 from lessons_lib.course.upgrade.library import Library
 from lessons_lib.course.upgrade.statements import undefined_names
+from lessons_lib.language import translate
 
 # Names that left the library, and the module whose name of the same spelling does the same.
 SUCCESSORS = {"Linear": "torch.nn", "Dropout": "torch.nn"}
@@ -143,7 +144,9 @@ class ImportFixer:
         """The one module to import a moved name from. Anything less than sure is noted."""
         homes = self.library.homes(module, name)
         if len(homes) > 1:
-            self._notes.append(f"{name} has left {module}. Import it from {' or '.join(homes)}.")
+            self._notes.append(
+                f"{name} has left {module}. Import it from {translate(' or ').join(homes)}."
+            )
             return None
         home = homes[0] if homes else SUCCESSORS.get(name)
         if home is None:

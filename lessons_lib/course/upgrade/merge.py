@@ -13,6 +13,7 @@ from lessons_lib.course.copies import Mark, mark, origin_of
 from lessons_lib.course.editions import find_exercises
 from lessons_lib.course.upgrade.statements import own_names
 from lessons_lib.course.upgrade.supply import Note, supply_names
+from lessons_lib.language import translate
 
 COURSE_TAGS = ("slow", "nbval-check-output")
 MAX_PIECES = 6  # that one cell may have been split into
@@ -114,7 +115,7 @@ class _Merge:
         if new.id in self.answers:
             old.metadata = _metadata(old, new)
             self.notes.append((old, "Your answer is kept. The exercise has changed: see above."))
-            return [new_raw_cell(f"{THEIRS}\n{new.source}"), old]
+            return [new_raw_cell(f"{translate(THEIRS)}\n{new.source}"), old]
         return [new, self._set_aside(old, "The course changed this cell too: see above.")]
 
     def _only_new(self, new: NotebookNode) -> list[NotebookNode]:
@@ -138,7 +139,7 @@ class _Merge:
     def _set_aside(self, old: NotebookNode, reason: str) -> NotebookNode:
         """The student's version of a course cell. As code, it could break the cells below."""
         if old.cell_type == "code":
-            cell = new_raw_cell(f"{YOURS}\n{old.source}", metadata=old.metadata)
+            cell = new_raw_cell(f"{translate(YOURS)}\n{old.source}", metadata=old.metadata)
         else:
             cell = NotebookNode(old, id=random_cell_id())
         runs = ", as text that does not run" if old.cell_type == "code" else ""

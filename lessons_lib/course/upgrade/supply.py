@@ -12,6 +12,7 @@ from nbformat.v4 import new_code_cell
 
 from lessons_lib.course.upgrade.imports import join_imports
 from lessons_lib.course.upgrade.statements import Statement, statements
+from lessons_lib.language import translate
 
 Note = tuple[NotebookNode, str]  # a cell, and what its owner should know about it
 Step = tuple[Statement, bool]  # a statement, and whether its cell is slow
@@ -36,11 +37,11 @@ def supply_names(
         if supplier.imports and not had_imports:
             result.append(imports)
         for slow, group in groupby(missing, key=lambda step: step[1]):
-            source = "\n".join([HEADING, *(statement.source for statement, _ in group)])
+            source = "\n".join([translate(HEADING), *(statement.source for statement, _ in group)])
             result.append(new_code_cell(source, metadata={"tags": ["slow"]} if slow else {}))
             notes.append((result[-1], "Added, as the cells below need what it defines."))
         result.append(cell)
-    imports.source = "\n".join([HEADING, *join_imports(supplier.imports)])
+    imports.source = "\n".join([translate(HEADING), *join_imports(supplier.imports)])
     return result, notes
 
 

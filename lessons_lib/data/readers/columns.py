@@ -9,6 +9,7 @@ from statistics import mean
 from lessons_lib.data.readers.headers import plain, role_of
 from lessons_lib.data.readers.tally import looks_swapped
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 
 logger = logging.getLogger(__name__)
 
@@ -112,7 +113,11 @@ def _find(choice: str | None, columns: list[Column]) -> Column | None:
     else:
         found = [column for column in columns if plain(column.name) == plain(choice) != ""]
     if len(found) != 1:
-        raise InputError(f"there is {'more than one' if found else 'no'} column {choice!r}")
+        raise InputError(
+            f"there is more than one column {choice!r}"
+            if found
+            else f"there is no column {choice!r}"
+        )
     return found[0]
 
 
@@ -139,7 +144,8 @@ def _by_name(
 def _only(candidates: list[Column], role: str) -> Column | None:
     candidates = [column for column in candidates if column.cells] or candidates[:1]
     if len(candidates) > 1:
-        raise InputError(f"the {role} could be column {' or '.join(map(str, candidates))}")
+        either = translate(" or ").join(map(str, candidates))
+        raise InputError(f"the {role} could be column {either}")
     return candidates[0] if candidates else None
 
 

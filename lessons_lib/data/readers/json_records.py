@@ -13,6 +13,7 @@ from lessons_lib.data.readers.columns import SAMPLE_ROWS, Columns, choose_column
 from lessons_lib.data.readers.headers import plain, role_of
 from lessons_lib.data.readers.tally import Tally, listed
 from lessons_lib.data.readers.text import read_lines
+from lessons_lib.language import translate
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ def read_json(path: Path, tally: Tally, *, wanted: Columns) -> None:
         fields, texts = _fields(record), []
         for key in (article, summary, category):
             if key and key not in fields and key != category:
-                found = ", ".join(record) or "none"
+                found = ", ".join(record) or translate("none")
                 raise tally.broken(place, f'no "{names[key]}" among the keys ({found}). Add it.')
             text = "" if key is None else _text(fields.get(key))
             if text is None:
@@ -75,7 +76,9 @@ def _unfolded(place: str, record: dict[str, object], tally: Tally) -> Iterator[R
         if any(column.keys() != first.keys() for column in others) or any(
             isinstance(cell, dict) for cell in first.values()
         ):
-            sizes = listed([f'"{name}" has {len(column)}' for name, column in nested.items()])
+            sizes = listed(
+                [translate(f'"{name}" has {len(column)}') for name, column in nested.items()]
+            )
             raise tally.broken(
                 place,
                 f"the lists are not the columns of one table ({sizes}). Give columns one text "

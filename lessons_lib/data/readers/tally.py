@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lessons_lib.data.examples import Example
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 
 logger = logging.getLogger(__name__)
 
@@ -17,7 +18,9 @@ SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def listed(names: Sequence[str], most: int = PLACES_SHOWN) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
+    return ", ".join(names[:most]) + (
+        translate(f" and {len(names) - most:,} more") if len(names) > most else ""
+    )
 
 
 def warn_unread(paths: Sequence[Path], reason: str) -> None:
@@ -28,6 +31,11 @@ def warn_unread(paths: Sequence[Path], reason: str) -> None:
 def looks_swapped(*, article: float, summary: float) -> bool:
     """Whether a summary of this length is far too long for an article of that length."""
     return summary > max(2 * article, 20)
+
+
+def _shown(place: str) -> str:
+    """A place in a file ends in its number. A file's own name is not ours to translate."""
+    return translate(place) if place[-1:].isdigit() else place
 
 
 class Tally:
@@ -51,17 +59,17 @@ class Tally:
         if article and summary:
             self.examples.append(Example(article, summary, sys.intern(category.strip())))
             if looks_swapped(article=len(article), summary=len(summary)):
-                self._swapped.append(place)
+                self._swapped.append(_shown(place))
         else:
             self.skip(place, "the article or the summary is empty")
 
     def skip(self, place: str, reason: str) -> None:
         self._skipped[reason] += 1
         if self._skipped[reason] <= PLACES_SHOWN:
-            self._places[reason].append(place)
+            self._places[reason].append(_shown(place))
 
     def broken(self, place: str, problem: str) -> InputError:
-        return InputError(f"{self.name}, {place}: {problem}")
+        return InputError(f"{self.name}, {_shown(place)}: {translate(problem)}")
 
     def finish(self) -> None:
         """Warn of the rows that were skipped or look wrong."""

@@ -10,6 +10,7 @@ from lessons_lib.data.readers.tables import Row, filled, find_header, read_table
 from lessons_lib.data.readers.tally import Tally
 from lessons_lib.data.readers.text import check_size
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ def read_workbook(path: Path, tally: Tally, *, wanted: Columns) -> None:
             if len(chosen) > 1:
                 logger.info(f"{path}: reading sheet {name}.")
             start = len(tally.examples)
-            read_table(rows, tally, wanted=wanted, where=f"{path}, sheet {name}")
+            read_table(rows, tally, wanted=wanted, where=translate(f"{path}, sheet {name}"))
             if len(tally.examples) > start:
                 tally.sheets[name] = tally.examples[start:]
             else:

@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,11 +20,11 @@ class Sealed:
             return self._function(*arguments, **named)
         except (AttributeError, LookupError, RuntimeError, TypeError, ValueError):
             # Python's own message and traceback would name the function.
-            given = ", ".join(map(_describe, (*arguments, *named.values()))) or "nothing"
+            given = ", ".join(map(_describe, (*arguments, *named.values()))) or translate("nothing")
             raise InputError(f"Call it as {self.usage}. It failed when given: {given}.") from None
 
     def __repr__(self) -> str:
-        return self.usage
+        return translate(self.usage)
 
 
 def _describe(argument: object) -> str:

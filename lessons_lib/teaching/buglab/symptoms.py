@@ -1,9 +1,8 @@
 """What one would notice about a run before looking inside it."""
 
 from dataclasses import dataclass
-from unicodedata import east_asian_width
 
-from lessons_lib.language import translate
+from lessons_lib.language import pad, translate
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,4 @@ def side_by_side(name: str, symptoms: Symptoms, healthy: Symptoms) -> str:
 
 
 def _column(label: str, align: str, width: int) -> str:
-    """The label, translated and padded. A Chinese character is two letters wide."""
-    text = translate(label)
-    wide = sum(east_asian_width(character) in "WF" for character in text)
-    return format(text, f"{align}{width - wide}")
+    return pad(translate(label), width, align)

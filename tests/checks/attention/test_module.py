@@ -127,7 +127,6 @@ def test_a_module_that_the_factory_shares_is_left_as_it_was():
     [
         (nn.Linear(2, 2), {}, "Pass the class"),
         (nn.Linear, {"mask": "causal"}, "additive"),
-        (nn.Linear, {"lang": "fr"}, 'lang="zh"'),
     ],
 )
 def test_bad_arguments_name_the_fix(factory, options, fix):
