@@ -199,3 +199,8 @@ def test_the_pinned_torch_is_one_that_the_project_admits():
     project = tomllib.loads(Path(run.ROOT, "pyproject.toml").read_text(encoding="utf-8"))
     needs = {r.name: r.specifier for r in map(Requirement, project["project"]["dependencies"])}
     assert run.TORCH.removeprefix("torch==") in needs["torch"]
+
+
+def test_the_launcher_needs_only_the_standard_library():
+    without_packages = [sys.executable, "-S", run.ROOT / "run.py", "--help", "--lang", "zh"]
+    assert b"python run.py setup" in subprocess.check_output(without_packages)

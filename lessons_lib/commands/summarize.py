@@ -45,7 +45,6 @@ def _input_articles() -> Iterator[list[str]]:
         logger.info("Type an article and press Enter. Ctrl-C ends.")
         yield from ([line] for line in sys.stdin)
     elif data := sys.stdin.buffer.read():
-        lines = io.StringIO(
-            decode(data, name=translate("The input")), newline=None
-        )  # any line endings
+        text = decode(data, name=translate("The input"))
+        lines = io.StringIO(text, newline=None)  # any line endings
         yield [line.removesuffix("\n") for line in lines]

@@ -23,7 +23,7 @@ from lessons_lib.course.editions import (
 from lessons_lib.course.kernel import own_client
 from lessons_lib.errors import InputError
 from lessons_lib.invocation import command
-from lessons_lib.language import pad, say, translate
+from lessons_lib.language import choose_language, pad, say, translate
 from lessons_lib.paths import NOTEBOOKS
 
 CELL_SECONDS = 60
@@ -53,7 +53,7 @@ def show_progress(folder: Path, *, course: Path = NOTEBOOKS) -> int:
     refuse_old_copy(folder, course)
     statuses = []
     for lesson in lessons:
-        edition = edition_folder(language_of(folder / lesson.name) or "en", course)
+        edition = edition_folder(language_of(folder / lesson.name) or choose_language(), course)
         results = check_lesson(edition / lesson.name, folder)
         if results:
             print(lesson.name)

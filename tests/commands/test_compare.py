@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -96,6 +97,15 @@ def test_the_report_opens_with_its_verdict():
     opening = page.split("<h2>")[1]
     assert opening.startswith("On the test set “test”, this model is ")
     assert "What this cannot show" in opening
+
+
+def test_the_tables_in_chinese_leave_names_and_csv_headers_alone(tmp_path, capsys):
+    arguments = ["tiny-seed0", "满分.txt", "--names", "model", "lead", "--out", str(tmp_path)]
+    assert main(["compare", *arguments, "--lang", "zh"]) == 0
+    printed = capsys.readouterr().out
+    assert "| 系统 " in printed and "| model " in printed and "| lead " in printed
+    assert not re.search("[a-z]+ [a-z]+", printed)
+    assert (tmp_path / "scores.csv").read_text("utf-8-sig").startswith("system,measure,")
 
 
 def test_the_figure_in_chinese_leaves_names_alone(monkeypatch):

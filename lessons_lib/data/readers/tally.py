@@ -18,9 +18,8 @@ SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def listed(names: Sequence[str], most: int = PLACES_SHOWN) -> str:
-    return ", ".join(names[:most]) + (
-        translate(f" and {len(names) - most:,} more") if len(names) > most else ""
-    )
+    rest = translate(f" and {len(names) - most:,} more") if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
 
 
 def warn_unread(paths: Sequence[Path], reason: str) -> None:
