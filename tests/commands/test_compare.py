@@ -99,6 +99,16 @@ def test_the_report_opens_with_its_verdict():
     assert "What this cannot show" in opening
 
 
+def test_a_run_and_its_report_in_chinese(tmp_path, capsys, caplog):
+    assert lessons(f"train --lang zh --out {tmp_path.as_posix()} {TINY}") == 0
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    words = re.sub(r"(?s)<(style|script)\b.*?</\1>|<[^>]*>", "|", page)
+    said = "\n".join([words, *capsys.readouterr(), *caplog.messages])
+    assert "训练报告" in said and "正在给模型评分" in said
+    assert not re.findall("[a-z]{2,} [a-z]{2,} [a-z]{2,}", said)
+    assert '"training examples"' in (tmp_path / "metrics.json").read_text(encoding="utf-8")
+
+
 def test_the_tables_in_chinese_leave_names_and_csv_headers_alone(tmp_path, capsys):
     arguments = ["tiny-seed0", "满分.txt", "--names", "model", "lead", "--out", str(tmp_path)]
     assert main(["compare", *arguments, "--lang", "zh"]) == 0

@@ -148,10 +148,10 @@ def test_a_copy_of_the_first_release_is_told_a_command_after_which_its_answers_p
 
     start = [sys.executable, "-m", "lessons_lib", "start", path.parent, "--no-open"]
     refused = subprocess.run(start, capture_output=True, encoding="utf-8")
-    assert refused.returncode == 1 and "needs an upgrade" in refused.stderr
+    assert refused.returncode == 1 and "需要升级" in refused.stderr  # the copy is Chinese
     advised = shlex.split(refused.stderr.splitlines()[-1])
     done = subprocess.run([*advised, "--no-open"], capture_output=True, encoding="utf-8")
-    assert "linear.linear no longer exists" in done.stdout and "Yours is kept" not in done.stdout
+    assert "linear.linear 已不存在" in done.stdout and "你的版本已保留" not in done.stdout
     assert {language_of(lesson) for lesson in path.parent.glob("*.ipynb")} == {"zh"}
     results = check_lesson(edition_folder("zh") / path.name, path.parent)
     assert [result.status for result in results].count("passed") == 1
