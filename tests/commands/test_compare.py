@@ -150,7 +150,7 @@ def test_a_run_without_predictions_is_given_the_command_that_writes_them(capsys)
     shutil.copytree(Path(__file__).parents[1] / "runs" / "format-1" / "copying", "old run")
     assert lessons("compare 'old run' tiny-seed0") == 1
     command = capsys.readouterr().err.splitlines()[1]
-    assert lessons(command.replace("lessons", "", 1).replace("TEST", "corpus")) == 0
+    assert lessons(command.partition("-m lessons_lib")[2].replace("TEST", "corpus")) == 0
     assert lessons("compare 'old run' tiny-seed0") == 0
 
 
