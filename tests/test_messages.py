@@ -12,11 +12,20 @@ from tests.messages import ROOT, sources, texts
 FILES = sorted((ROOT / "lessons_lib" / "chinese").glob("*.toml"))
 # How a phrase starts that is never translated, although it looks like a message.
 NOT_MESSAGES = (
-    *("import {}", "import json", "import sys", "from {}", "as {}", "% Needs"),  # code
+    *(
+        "import {}",
+        "import json",
+        "import sys",
+        "from {}",
+        "from lessons_lib",
+        "as {}",
+        "% Needs",
+    ),  # code
     "# No longer in the library",  # it goes into scripts of any encoding
     *("nbgrader generate", "python run.py setup --torch-index", "lessons: {}"),
     *("a minus b", "holm p", "test set", "{}, part {}", "training data", "validation data"),  # keys
     "{} right",  # "names right" and "numbers right" are whole entries
+    "Put your letter",  # a comment in a lesson's code, which is translated with the lesson
     "The course needs Python",  # it is in both languages
     "There are no messages in",
 )
