@@ -15,6 +15,7 @@ from lessons_lib.data import Splits
 from lessons_lib.decoding import Summarizer
 from lessons_lib.environment import choose_device
 from lessons_lib.evaluation import Comparison
+from lessons_lib.language import translate
 from lessons_lib.model import measure_output, try_lengths
 from lessons_lib.paths import SHIPPED_MODEL
 from lessons_lib.runs.building import Build, name_of
@@ -145,7 +146,7 @@ def _train(
 
     size = sum(parameter.numel() for parameter in model.parameters())
     where = f"{team.device}" if team.size == 1 else f"{team.device.type} in {team.size} processes"
-    tokens = f"{len(vocabulary):,} {preset.tokenizer}"
+    tokens = f"{len(vocabulary):,} {translate(preset.tokenizer, context='count')}"
     logger.info(f"{len(train):,} pairs, {tokens}, {size:,} weights, on {where}")
     config = preset.training_for(len(train))
     trainer = Trainer(model, config) if team.size == 1 else TeamTrainer(model, config, team)
@@ -183,12 +184,12 @@ def _check(recipe: Recipe, started: Recipe | None, team: Team) -> None:
         team.from_leader(lambda: recipe),
         recipe,
         problem="This machine would train another model than the first machine",
-        mend="Give every machine the same command, corpus and release.",
+        fix="Give every machine the same command, corpus and release.",
     )
     if started:
         require_same(
             started,
             recipe,
             problem="The run cannot be resumed, because it was started differently",
-            mend=f"Give the same arguments as then, or {START_AGAIN}",
+            fix=f"Give the same arguments as then, or {START_AGAIN}",
         )
