@@ -1,4 +1,4 @@
-"""The Transformer, in attention.py and transformer.py, and the interface of every model."""
+"""The Transformer, the decoder-only GPT, and the interface of every model."""
 
 from lessons_lib.model.attention import (
     Cache,
@@ -12,6 +12,20 @@ from lessons_lib.model.attention import (
     split_heads,
 )
 from lessons_lib.model.copying import CopyingTransformer, Pointer, mix, span_clues
+from lessons_lib.model.gpt import (
+    GPT,
+    Block,
+    GPTConfig,
+    RMSNorm,
+    SelfAttention,
+    SwiGLU,
+    TokenEmbedding,
+    count_positions,
+    decoder_mask,
+    grouped_attention,
+    rotary_angles,
+    rotate,
+)
 from lessons_lib.model.interface import evaluating, measure_output, offers, sample_ids, try_lengths
 from lessons_lib.model.recording import record_attention
 from lessons_lib.model.transformer import (
