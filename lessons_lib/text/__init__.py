@@ -1,6 +1,7 @@
 """From text to tensors: tokenizers, the vocabulary and batches."""
 
 from lessons_lib.text.batches import Batch, collate, group_by_length, pad
+from lessons_lib.text.bpe import apply_merges, learn_merges, show_token, split_pieces, token_bytes
 from lessons_lib.text.pairs import MAX_SOURCE_LENGTH, MAX_TARGET_LENGTH, Pair, make_pairs
 from lessons_lib.text.preparing import prepare
 from lessons_lib.text.tokenizers import (
@@ -9,6 +10,7 @@ from lessons_lib.text.tokenizers import (
     PAD,
     SPECIAL_TOKENS,
     UNK,
+    BPETokenizer,
     Tokenizer,
     Unit,
     WordTokenizer,

@@ -21,6 +21,7 @@ import platformdirs
 import safetensors.numpy
 
 from lessons_lib.data.examples import Example
+from lessons_lib.text.bpe import apply_merges
 from lessons_lib.text.pairs import MAX_SOURCE_LENGTH, MAX_TARGET_LENGTH, leading_text
 from lessons_lib.text.tokenizers import Tokenizer
 
@@ -77,9 +78,8 @@ def cache_folder() -> Path:
 
 def cut_or_load(texts: bytes, tokenizer: Tokenizer, folder: Path) -> bytes:
     """What `cut` returns. A file that is missing or damaged is made again."""
-    path = (
-        folder / hashlib.sha256(_tokenizer_version() + tokenizer.unit.encode() + texts).hexdigest()
-    )
+    settings = json.dumps(tokenizer.to_json()).encode()
+    path = folder / hashlib.sha256(_tokenizer_version() + settings + texts).hexdigest()
     with suppress(OSError):
         stored = path.read_bytes()
         digest, chunk = stored[:_DIGEST_SIZE], stored[_DIGEST_SIZE:]
@@ -95,5 +95,5 @@ def cut_or_load(texts: bytes, tokenizer: Tokenizer, folder: Path) -> bytes:
 @cache
 def _tokenizer_version() -> bytes:
     """The source itself, so that whoever edits the tokenizer never gets the old one's tokens."""
-    files = (Path(inspect.getfile(x)) for x in (Tokenizer, leading_text, cut))
+    files = (Path(inspect.getfile(x)) for x in (Tokenizer, apply_merges, leading_text, cut))
     return b"".join([metadata.version("jieba").encode(), *map(Path.read_bytes, files)])

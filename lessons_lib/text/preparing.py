@@ -41,7 +41,11 @@ def prepare(
     A `known` vocabulary is kept as it is. A large corpus starts processes that import the main
     script, so a script calls this under `if __name__ == "__main__":`.
     """
-    tokenizer = known.tokenizer if known else load_tokenizer(unit)
+    if known:
+        tokenizer = known.tokenizer
+    else:
+        whole = [text for example in examples for text in (example.article, example.summary)]
+        tokenizer = load_tokenizer(unit).fitted(whole, vocab_size)
     starts = range(0, len(examples), CHUNK_SIZE)
     texts = (pack_texts(examples[start : start + CHUNK_SIZE]) for start in starts)
     large = len(examples) >= LARGE_CORPUS

@@ -1,15 +1,18 @@
-"""Cut text into words or characters, and put it together again with nothing lost."""
+"""Cut text into words, characters or subwords, and put it together again with nothing lost."""
 
+import random
 import re
 import warnings
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import cache
 from types import MappingProxyType
 from typing import Any, Literal
 
 from lessons_lib.errors import InputError
+from lessons_lib.text import bpe
 
-Unit = Literal["words", "characters"]
+Unit = Literal["words", "characters", "bpe"]
 SPECIAL_TOKENS = ("<pad>", "<bos>", "<eos>", "<unk>")
 PAD, BOS, EOS, UNK = range(len(SPECIAL_TOKENS))
 
@@ -81,6 +84,14 @@ class Tokenizer:
     def join(self, tokens: Iterable[str]) -> str:
         return "".join(tokens)
 
+    def fitted(self, training_texts: Sequence[str], vocab_size: int) -> "Tokenizer":
+        """The tokenizer to use for these texts. Only BPE has something to learn from them."""
+        return self
+
+    def choose_tokens(self, counts: Counter[str], room: int) -> list[str]:
+        """The tokens that get an id."""
+        return [token for token, _ in counts.most_common(room)]
+
     def to_json(self) -> dict[str, Any]:
         """The arguments with which `load_tokenizer` gives this tokenizer back."""
         if type(self) is not type(load_tokenizer(self.unit)):
@@ -93,10 +104,53 @@ class WordTokenizer(Tokenizer):
     split, join = staticmethod(split_words), staticmethod(join_words)
 
 
-TOKENIZERS = {kind.unit: kind for kind in (WordTokenizer, Tokenizer)}
+class BPETokenizer(Tokenizer):
+    """Byte-level BPE. Its tokens are text as `bpe.show_token` writes it, and so may merges be."""
+
+    unit = "bpe"
+    MAX_CHARACTERS = 1_000_000  # of a larger corpus, a sample of this size gives the merges
+
+    def __init__(self, merges: Iterable[Sequence[bytes | str]] = ()) -> None:
+        pairs = ([x if isinstance(x, bytes) else bpe.token_bytes(x) for x in m] for m in merges)
+        self.merges = [(left, right) for left, right in pairs]
+        self.ranks = {merge: rank for rank, merge in enumerate(self.merges)}
+
+    def split(self, text: str) -> list[str]:
+        merged = (bpe.apply_merges(piece, self.ranks) for piece in bpe.split_pieces(text))
+        return [bpe.show_token(token) for tokens in merged for token in tokens]
+
+    def join(self, tokens: Iterable[str]) -> str:
+        """All the bytes are decoded together. Any that make no whole character are left out."""
+        return b"".join(map(bpe.token_bytes, tokens)).decode("utf-8", "ignore")
+
+    def fitted(self, training_texts: Sequence[str], vocab_size: int) -> "BPETokenizer":
+        fewest = len(SPECIAL_TOKENS) + len(bpe.BYTES)
+        if vocab_size < fewest:
+            raise InputError(
+                f"A vocabulary of {vocab_size} has no room for every byte. Give {fewest} or more."
+            )
+        sample, room = [], self.MAX_CHARACTERS
+        for text in random.Random(0).sample(training_texts, len(training_texts)):
+            if room <= 0:
+                break
+            sample.append(text[:room])
+            room -= len(text)
+        return type(self)(bpe.learn_merges(sample, vocab_size - fewest))
+
+    def choose_tokens(self, counts: Counter[str], room: int) -> list[str]:
+        """Every token that `split` can make, whether or not the training texts have it."""
+        tokens = dict.fromkeys([*bpe.BYTES, *(left + right for left, right in self.merges)])
+        return [bpe.show_token(token) for token in tokens]
+
+    def to_json(self) -> dict[str, Any]:
+        merges = [[bpe.show_token(token) for token in merge] for merge in self.merges]
+        return super().to_json() | {"merges": merges}
 
 
-def load_tokenizer(unit: Unit) -> Tokenizer:
+TOKENIZERS = {kind.unit: kind for kind in (WordTokenizer, Tokenizer, BPETokenizer)}
+
+
+def load_tokenizer(unit: Unit, **learned: Any) -> Tokenizer:
     if unit not in TOKENIZERS:
         raise InputError(f"There is no tokenizer {unit!r}. Choose {' or '.join(TOKENIZERS)}.")
-    return TOKENIZERS[unit]()
+    return TOKENIZERS[unit](**learned)

@@ -17,11 +17,19 @@ class Vocabulary:
 
     @classmethod
     def build(
-        cls, training_texts: Iterable[str], *, unit: Unit = "words", max_size: int = 4000
+        cls,
+        training_texts: Iterable[str],
+        *,
+        unit: Unit | Tokenizer = "words",
+        max_size: int = 4000,
     ) -> "Vocabulary":
-        """Keep the commonest tokens. `max_size` counts the special tokens too."""
-        tokenizer = load_tokenizer(unit)
-        counts = Counter(token for text in training_texts for token in tokenizer.split(text))
+        """Keep the commonest tokens. `max_size` counts the special tokens too.
+
+        "bpe" learns as many merges as fit. A tokenizer in place of a unit is used as it is.
+        """
+        texts = list(training_texts)
+        tokenizer = load_tokenizer(unit).fitted(texts, max_size) if isinstance(unit, str) else unit
+        counts = Counter(token for text in texts for token in tokenizer.split(text))
         return cls.from_counts(counts, tokenizer, max_size=max_size)
 
     @classmethod
@@ -31,8 +39,7 @@ class Vocabulary:
         room = max_size - len(tokenizer.special_ids)
         if room < 1:
             raise InputError(f"max_size={max_size} leaves no room for words. Give 5 or more.")
-        kept = [token for token, _ in counts.most_common(room)]
-        return cls([*tokenizer.special_ids, *kept], tokenizer)
+        return cls([*tokenizer.special_ids, *tokenizer.choose_tokens(counts, room)], tokenizer)
 
     def __len__(self) -> int:
         return len(self.tokens)
