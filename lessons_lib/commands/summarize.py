@@ -18,6 +18,11 @@ def add_commands(commands: Commands) -> None:
         "text", nargs="*", metavar="TEXT", help="the article (default: one on each line of input)"
     )
     add_model(parser)
+    sampling = parser.add_argument_group("sampling", "any of these draws each token by chance")
+    sampling.add_argument("--temperature", type=float, metavar="T", help="default: 1")
+    sampling.add_argument("--top-k", type=int, metavar="K", help="from the K likeliest tokens")
+    sampling.add_argument("--top-p", type=float, metavar="P", help="from the likeliest P of all")
+    sampling.add_argument("--seed", type=int, help="default: 0")
     add_device(parser, default="cpu")  # starting a GPU takes longer than a headline does
     parser.set_defaults(run=_summarize)
 
@@ -28,6 +33,10 @@ def _summarize(args: argparse.Namespace) -> None:
         raise InputError("The article is empty. Give its text, or pipe in one article a line.")
 
     summarizer = model_from(args).summarizer
+    names = "temperature", "top_k", "top_p", "seed"
+    if settings := {n: getattr(args, n) for n in names if getattr(args, n) is not None}:
+        summarizer = summarizer.with_sampling(**settings)
+        logger.warning("A sampled headline is written freely, so it may invent names and numbers.")
     for articles in [[text]] if text else _input_articles():
         if cut := sum(map(summarizer.is_too_long, articles)):
             limit = summarizer.max_source_length - 1

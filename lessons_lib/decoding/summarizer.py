@@ -1,6 +1,6 @@
 """Text in, text out: a model together with its vocabulary and its decoding settings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from lessons_lib.decoding.explanation import Explanation, explain_pass
 from lessons_lib.decoding.rules import DecodingConfig
+from lessons_lib.decoding.sampling import SamplingConfig, sampled_search
 from lessons_lib.decoding.search import beam_search, greedy_search
 from lessons_lib.decoding.steppers import CachedStepper, Stepper, search_safely
 from lessons_lib.errors import InputError
@@ -42,6 +43,11 @@ class Summarizer:
         """The same model, with some fields of its DecodingConfig changed."""
         return replace(self, decoding=replace(self.decoding, **changes))
 
+    def with_sampling(self, **settings: Any) -> "SampledSummarizer":
+        """The same model, writing freely and by chance. Takes the fields of SamplingConfig."""
+        parts = self.model, self.vocabulary, self.decoding, self.max_source_length, self.stepper
+        return SampledSummarizer(*parts, sampling=SamplingConfig(**settings))
+
     def summarize(self, articles: Sequence[str]) -> list[str]:
         """One summary for each article. An empty article gets an empty summary."""
         if isinstance(articles, str):
@@ -51,7 +57,8 @@ class Summarizer:
         order = sorted((i for i, t in enumerate(tokens) if t), key=lambda i: len(tokens[i]))
         for start in range(0, len(order), BATCH_SIZE):
             group = order[start : start + BATCH_SIZE]
-            for i, (_, text) in zip(group, self._write([tokens[i] for i in group]), strict=True):
+            found = self._for_batch(start)._write([tokens[i] for i in group])
+            for i, (_, text) in zip(group, found, strict=True):
                 summaries[i] = text
         return summaries
 
@@ -88,10 +95,31 @@ class Summarizer:
         n_ids = None if self.copies else len(self.vocabulary)
         return self.stepper(self.model.eval(), self._source(articles), n_ids)
 
+    def _for_batch(self, start: int) -> "Summarizer":
+        return self
+
+    def _search(self) -> Callable[[Stepper], list[list[int]]]:
+        search = greedy_search if self.decoding.beam_size == 1 else beam_search
+        return partial(search, config=self.decoding)
+
     def _write(self, articles: list[list[str]]) -> list[tuple[list[str], str]]:
         """Each summary as tokens, and as text."""
-        search = greedy_search if self.decoding.beam_size == 1 else beam_search
-        found = search_safely(partial(search, config=self.decoding), self._stepper(articles))
+        found = search_safely(self._search(), self._stepper(articles))
         pairs = zip(found, articles, strict=True)
         summaries = [to_tokens(ids, self.vocabulary, article) for ids, article in pairs]
         return [(words, self.vocabulary.tokenizer.join(words).strip()) for words in summaries]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampledSummarizer(Summarizer):
+    """Draws one summary for each article, with no beams. The same call gives the same summaries."""
+
+    sampling: SamplingConfig
+
+    def _for_batch(self, start: int) -> Summarizer:
+        """With one seed, every batch would repeat the luck of the first."""
+        seed = (self.sampling.seed + start * 1_000_003) % 2**63
+        return replace(self, sampling=replace(self.sampling, seed=seed))
+
+    def _search(self) -> Callable[[Stepper], list[list[int]]]:
+        return partial(sampled_search, config=self.decoding, sampling=self.sampling)
