@@ -9,7 +9,7 @@ from lessons_lib.commands.options import Commands, add_build, add_device
 from lessons_lib.errors import InputError
 
 # Listed again here because the presets import torch, which would make --help slow.
-PRESET_NAMES = "default, classic, news, small, medium or base"
+PRESET_NAMES = "default, classic, news, gpt, small, medium or base"
 
 
 def add_commands(commands: Commands) -> None:

@@ -11,12 +11,14 @@ from pathlib import Path
 from torch import Tensor, nn
 
 from lessons_lib.errors import InputError
-from lessons_lib.model import CopyingTransformer, ModelConfig, Transformer
+from lessons_lib.model import GPT, CopyingTransformer, GPTConfig, ModelConfig, Transformer
 
 Build = Callable[[int], nn.Module]  # from the size of the vocabulary to a new model
 
 
-def course_model(vocab_size: int, config: ModelConfig, *, copy: bool) -> Transformer:
+def course_model(vocab_size: int, config: ModelConfig, *, copy: bool) -> nn.Module:
+    if isinstance(config, GPTConfig):
+        return GPT(vocab_size, config)
     return (CopyingTransformer if copy else Transformer)(vocab_size, config)
 
 

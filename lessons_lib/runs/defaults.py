@@ -1,4 +1,4 @@
-"""What a run on a corpus does when no preset is named."""
+"""What a run on a corpus does when no preset is named, or one that suits any data."""
 
 import logging
 import random
@@ -20,20 +20,21 @@ from lessons_lib.runs.stopping import PATIENCE
 
 logger = logging.getLogger(__name__)
 
+FOR_ANY_DATA = ("gpt",)  # these presets name a model, and leave the rest to suit the data
 LARGE = 15_000  # pairs; a corpus near the size of the shipped model's own needs no head start
 FEWEST_KNOWN = 0.8
 OF_THE_MODEL = (*SIZES, "copy", "vocab_size", "tokenizer")
 
 
 def corpus_plan(
-    changes: Mapping[str, Any], *, build: Build | None, init: Path | str | None
+    changes: Mapping[str, Any], *, build: Build | None, init: Path | str | None, name: str = "news"
 ) -> Plan:
-    """The preset `news` with patience. Characters cannot be guided."""
+    """The preset with patience, and guided if it can be: only words can."""
     unit = checked("tokenizer", changes.get("tokenizer", "words"))
     if init:
         unit = load_model(init, build=build).summarizer.vocabulary.tokenizer.unit
-    usual = {"patience": PATIENCE} | ({} if unit == "words" else {"guided": False})
-    return make_plan("news", usual | dict(changes), build=build, init=init, corpus=True)
+    usual = {"patience": PATIENCE, "guided": unit == "words"}
+    return make_plan(name, usual | dict(changes), build=build, init=init, corpus=True)
 
 
 def choose_start(plan: Plan, changes: Mapping[str, Any], splits: Splits) -> Plan:

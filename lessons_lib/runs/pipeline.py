@@ -25,7 +25,7 @@ from lessons_lib.runs.checkpoint import (
     restore,
     save_checkpoint,
 )
-from lessons_lib.runs.defaults import choose_start, corpus_plan
+from lessons_lib.runs.defaults import FOR_ANY_DATA, choose_start, corpus_plan
 from lessons_lib.runs.distributed import TeamTrainer
 from lessons_lib.runs.folder import reserve
 from lessons_lib.runs.outcome import finish, guide, keep_better
@@ -64,7 +64,10 @@ def run(
     corpus, init = data is not None, SHIPPED_MODEL if init == "shipped" else init
     named = partial(make_plan, changes=settings, build=build, init=init, corpus=corpus)
     choose = corpus and preset is None
-    plan = corpus_plan(settings, build=build, init=init) if choose else named(preset or "default")
+    if choose or (corpus and str(preset).lower() in FOR_ANY_DATA):
+        plan = corpus_plan(settings, build=build, init=init, name=preset or "news")
+    else:
+        plan = named(preset or "default")
     with join_team(choose_device(own_device(device))) as team, ExitStack() as held:
         if not team.leads:
             logging.getLogger("lessons_lib").setLevel(logging.ERROR)  # the leader speaks for all
@@ -145,7 +148,7 @@ def _train(
 
     size = sum(parameter.numel() for parameter in model.parameters())
     where = f"{team.device}" if team.size == 1 else f"{team.device.type} in {team.size} processes"
-    tokens = f"{len(vocabulary):,} {preset.tokenizer}"
+    tokens = f"{len(vocabulary):,} {'subwords' if preset.tokenizer == 'bpe' else preset.tokenizer}"
     logger.info(f"{len(train):,} pairs, {tokens}, {size:,} weights, on {where}")
     config = preset.training_for(len(train))
     trainer = Trainer(model, config) if team.size == 1 else TeamTrainer(model, config, team)

@@ -10,10 +10,9 @@ from torch import nn
 
 from lessons_lib.decoding import Summarizer
 from lessons_lib.guided import GuidedSummarizer
-from lessons_lib.model import ModelConfig
 from lessons_lib.runs.building import Build, course_model, load_weights, own_model
 from lessons_lib.runs.presets import Preset, find_preset
-from lessons_lib.runs.saved import describe_model, load_model
+from lessons_lib.runs.saved import describe_model, load_model, read_sizes
 from lessons_lib.runs.seen import NOTHING, Seen, load_seen
 from lessons_lib.runs.settings import SIZES, all_settings, refuse_unused, with_settings
 
@@ -75,5 +74,5 @@ def _continuing(preset: Preset, start: Summarizer, *, own: bool) -> Preset:
         preset = replace(preset, decoding=start.decoding, guided=guided)
     if own:
         return preset
-    sizes = describe_model(start.model)
-    return replace(preset, copy=sizes.pop("copy"), model=ModelConfig(**sizes))
+    config, copy = read_sizes(describe_model(start.model))
+    return replace(preset, copy=copy, model=config)

@@ -7,7 +7,7 @@ from lessons_lib.data.examples import Splits
 from lessons_lib.data.splits import template_splits
 from lessons_lib.decoding import DecodingConfig
 from lessons_lib.errors import InputError
-from lessons_lib.model import ModelConfig
+from lessons_lib.model import GPTConfig, ModelConfig
 from lessons_lib.text import Unit
 from lessons_lib.training import TrainingConfig
 
@@ -58,6 +58,14 @@ PRESETS = {
         decoding=DecodingConfig(beam_size=8, length_penalty=0.0, min_length=6, max_length=32),
         guided=True,
         min_steps=350,
+    ),
+    # Decoder only, with about as many weights as the default. On a corpus it is guided.
+    "gpt": Preset(
+        model=GPTConfig(n_layers=4, d_ff=304, n_kv_heads=2),
+        copy=False,
+        training=TrainingConfig(epochs=6),
+        decoding=DecodingConfig(beam_size=4, no_repeat=2),
+        min_steps=500,
     ),
     # For large corpora. A wider model needs a lower learning rate.
     "small": Preset(

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from lessons_lib.decoding import DecodingConfig, Summarizer
 from lessons_lib.errors import InputError
 from lessons_lib.guided import Guidance, GuidedSummarizer, Selector
-from lessons_lib.model import CopyingTransformer, ModelConfig, Transformer
+from lessons_lib.model import GPT, CopyingTransformer, GPTConfig, ModelConfig, Transformer
 from lessons_lib.paths import SHIPPED_MODEL
 from lessons_lib.runs.building import Build, course_model, load_weights, name_of, own_model
 from lessons_lib.runs.folder import SEEN, SETTINGS, WEIGHTS, claim, write_files
@@ -38,6 +38,8 @@ DAMAGE = (
     RuntimeError,
     safetensors.SafetensorError,
 )
+COURSE_MODELS = (Transformer, CopyingTransformer, GPT)
+DECODER_ONLY = "decoder only"
 LENGTHS = {"max_source_length": (2, 1024), "lead_length": (1, 10_000_000)}
 
 
@@ -99,14 +101,25 @@ def separate(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 def describe_model(model: nn.Module) -> dict[str, Any]:
     """The sizes of the course's own model. Of any other, only class names, to show to a person."""
     classes = [type(module) for module in model.modules()]
-    if isinstance(model, Transformer) and type(model) in (Transformer, CopyingTransformer):
+    if isinstance(model, Transformer | GPT) and type(model) in COURSE_MODELS:
         copy = isinstance(model, CopyingTransformer)
         with torch.random.fork_rng(devices=[]):
             usual = course_model(model.vocab_size, model.config, copy=copy)
         if classes == [type(module) for module in usual.modules()] and str(model) == str(usual):
-            return asdict(model.config) | {"copy": copy}
+            kind = {DECODER_ONLY: True} if isinstance(model, GPT) else {}
+            return asdict(model.config) | {"copy": copy} | kind
     own = [c.__name__ for c in classes if not c.__module__.startswith(("torch.", "lessons_lib."))]
     return {"own code": ", ".join(dict.fromkeys(own)) or f"a changed {type(model).__name__}"}
+
+
+def read_sizes(described: Mapping[str, Any]) -> tuple[ModelConfig, bool]:
+    """Undo `describe_model` for the course's own: its config, and whether it copies."""
+    sizes = dict(described)
+    kind = GPTConfig if sizes.pop(DECODER_ONLY, False) else ModelConfig
+    _check_number("dropout", sizes.get("dropout", 0), 0, 1)
+    sizes = {name: x if name == "dropout" else checked(name, x) for name, x in sizes.items()}
+    copy = sizes.pop("copy", False)
+    return kind(**sizes), copy
 
 
 def load_model(
@@ -211,9 +224,7 @@ def _check_number(
 def _model(settings: dict[str, Any], weights: dict[str, Tensor], build: Build | None) -> nn.Module:
     sizes, vocab_size = dict(settings["model"]), len(settings["tokens"])
     if not build and "own code" not in sizes:
-        _check_number("dropout", sizes.get("dropout", 0), 0, 1)
-        sizes = {name: x if name == "dropout" else checked(name, x) for name, x in sizes.items()}
-        copy, config = sizes.pop("copy", False), ModelConfig(**sizes)
+        config, copy = read_sizes(sizes)
         if fewest_weights(config, vocab_size) > sum(tensor.numel() for tensor in weights.values()):
             raise ValueError(f"the sizes in {SETTINGS} do not fit the weights")
     if settings["proof"] and settings["proof"]["sha256"] != _seal(settings):

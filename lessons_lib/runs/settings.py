@@ -7,12 +7,12 @@ from dataclasses import asdict, fields, replace
 from typing import Any
 
 from lessons_lib.errors import InputError
-from lessons_lib.model import ModelConfig
+from lessons_lib.model import GPTConfig, ModelConfig
 from lessons_lib.runs.presets import PRESETS, Preset
 from lessons_lib.text.tokenizers import TOKENIZERS
 
 GROUPS = ("model", "training", "decoding")
-SIZES = tuple(field.name for field in fields(ModelConfig))
+SIZES = tuple(field.name for field in fields(GPTConfig))  # the Transformer's are among them
 MAX_WEIGHTS = 2_000_000_000  # with AdamW's averages, these take 32 GB
 _SWITCH = (False, True)
 # The choices, or else a range. A range of floats takes whole numbers too.
@@ -22,6 +22,15 @@ ALLOWED: dict[str, tuple[Any, ...]] = {
     "n_layers": (1, 256),
     "d_ff": (1, 65_536),
     "dropout": (0.0, 0.99),
+    "n_kv_heads": (0, 16_384),
+    "d_head": (0, 16_384),
+    "window": (0, 1_000_000),
+    "prefix": _SWITCH,
+    "tied": _SWITCH,
+    "qkv_bias": _SWITCH,
+    "qk_norm": _SWITCH,
+    "rotary_base": (1.0, 1e12),
+    "norm_eps": (1e-12, 1.0),
     "copy": _SWITCH,
     "tokenizer": tuple(TOKENIZERS),
     "vocab_size": (5, 1_000_000),
@@ -81,6 +90,8 @@ def all_settings(preset: Preset) -> dict[str, Any]:
 def with_settings(preset: Preset, **changes: Any) -> Preset:
     """The preset with some settings changed, whichever of its parts they belong to."""
     changes = {name: checked(name, value) for name, value in changes.items()}
+    foreign = [name for name in SIZES if not hasattr(preset.model, name)]
+    refuse_unused(changes, dict.fromkeys(foreign, "only the model of --preset gpt has it"))
     if "epochs" in changes and "minutes" in changes:
         raise InputError("Give epochs or minutes, not both.")
     if "epochs" in changes:
@@ -94,7 +105,10 @@ def with_settings(preset: Preset, **changes: Any) -> Preset:
     preset = replace(preset, **changes)
 
     d_model, n_heads = preset.model.d_model, preset.model.n_heads
-    if d_model % n_heads:
+    if isinstance(preset.model, GPTConfig):  # it checks its own sizes
+        if preset.copy:
+            raise InputError("The decoder-only model has no pointer. Leave out copy=true.")
+    elif d_model % n_heads:
         raise InputError(f"d_model={d_model} must be a multiple of n_heads={n_heads}.")
     if (weights := fewest_weights(preset.model, preset.vocab_size)) > MAX_WEIGHTS:
         raise InputError(
@@ -107,8 +121,11 @@ def with_settings(preset: Preset, **changes: Any) -> Preset:
 
 def fewest_weights(config: ModelConfig, vocab_size: int) -> int:
     """The weights in the course's model's matrices, counted without building it."""
-    layer_pair = 12 * config.d_model + 4 * config.d_ff
-    return config.d_model * (vocab_size + config.n_layers * layer_pair)
+    layer = 12 * config.d_model + 4 * config.d_ff  # of the encoder and the decoder together
+    if isinstance(config, GPTConfig):
+        layer = 2 * (config.n_heads + config.kv_heads) * config.d_k + 3 * config.d_ff
+        vocab_size *= 1 if config.tied else 2
+    return config.d_model * (vocab_size + config.n_layers * layer)
 
 
 def refuse_unused(changes: Mapping[str, Any], reasons: Mapping[str, str]) -> None:

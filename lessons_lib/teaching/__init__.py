@@ -5,6 +5,7 @@ from lessons_lib.teaching.controls import beam_controls, mask_controls, scale_co
 from lessons_lib.teaching.experiments import (
     QUICK,
     SMALL,
+    SMALL_GPT,
     build_vocabulary,
     mean_rouge_l,
     train_small,

@@ -146,7 +146,7 @@ def test_settings_reach_the_model_and_the_record(corpus, tmp_path):
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_setting_can_be_set_and_is_documented(name):
     settings = all_settings(PRESETS[name])
-    assert set(settings) == set(ALLOWED)
+    assert set(settings) <= set(ALLOWED) == set(all_settings(PRESETS["gpt"]))
     assert all(
         checked(n, str(value)) == value for n, value in settings.items() if value is not None
     )
