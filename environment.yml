@@ -10,6 +10,7 @@ dependencies:
   - python=3.12
   - charset-normalizer>=3.3
   - filelock>=3.15
+  - huggingface_hub>=2.4,<3
   - ipykernel>=6.29
   - ipywidgets>=8.1
   - jieba==0.42.1
@@ -25,6 +26,7 @@ dependencies:
   - pytorch-cpu>=2.11,<3
   - safetensors>=0.4.5
   - seaborn-base>=0.13
+  - tokenizers>=0.22
   - tqdm>=4.66
   - hatchling>=1.27
   - nbval>=0.11
@@ -34,6 +36,7 @@ dependencies:
   - pyyaml>=6
   - rouge-score>=0.1.2
   - scipy>=1.15
+  - transformers>=5,<6
   - pip
   - pip:
       - opencc>=1.1.9
