@@ -10,7 +10,7 @@ dependencies:
   - python=3.12
   - charset-normalizer>=3.3
   - filelock>=3.15
-  - huggingface_hub>=2.4,<3
+  - huggingface_hub>=1.32,<3
   - ipykernel>=6.29
   - ipywidgets>=8.1
   - jieba==0.42.1

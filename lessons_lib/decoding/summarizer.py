@@ -1,5 +1,6 @@
 """Text in, text out: a model together with its vocabulary and its decoding settings."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -18,6 +19,8 @@ from lessons_lib.text import BOS, MAX_SOURCE_LENGTH, MAX_TARGET_LENGTH, Vocabula
 from lessons_lib.text.pairs import leading_tokens, to_ids, to_tokens
 
 BATCH_SIZE = 64
+# A model of bytes can write these, and a headline is one line of text.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,8 @@ class Summarizer:
         found = search_safely(self._search(), self._stepper(articles))
         pairs = zip(found, articles, strict=True)
         summaries = [to_tokens(ids, self.vocabulary, article) for ids, article in pairs]
-        return [(words, self.vocabulary.tokenizer.join(words).strip()) for words in summaries]
+        join = self.vocabulary.tokenizer.join
+        return [(words, _CONTROL.sub(" ", join(words)).strip()) for words in summaries]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ from lessons_lib.pretrained.files import read_json
 
 FAMILIES = {"llama": "Llama", "qwen2": "Qwen2", "qwen3": "Qwen3"}
 # The only values that we implement.
-FIXED = {
+FIXED: dict[str, list[Any]] = {
     "hidden_act": ["silu", "swish"],
     "attention_dropout": [0],
     "mlp_bias": [False],

@@ -74,7 +74,7 @@ def test_bpe_is_resumed_saved_and_tuned_with_either_model(tmp_path, monkeypatch,
     assert isinstance(tuned.model, GPT) == (preset == "gpt") and len(tuned.vocabulary) == 300
     assert tuned.vocabulary.tokenizer.merges == first.vocabulary.tokenizer.merges
     headlines = tuned.with_sampling(temperature=50.0).summarize([ARTICLE + "龘🙂"] * 4)
-    assert all(headlines) and "\ufffd" not in "".join(headlines)
+    assert all(headlines) and not {"\ufffd", *map(chr, range(32))} & set("".join(headlines))
 
 
 def test_bpe_on_a_corpus_writes_freely_and_says_so(tmp_path, corpus, monkeypatch, caplog):
