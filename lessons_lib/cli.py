@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from lessons_lib.commands import compare, course, data, evaluate, kit, summarize, train
+from lessons_lib.commands import compare, course, data, download, evaluate, kit, summarize, train
 from lessons_lib.commands.parser import Parser, split_lang
 from lessons_lib.errors import InputError
 from lessons_lib.invocation import command
@@ -21,7 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.set_defaults(lang=None)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (course, train, evaluate, compare, summarize, data, kit):
+    for module in (course, train, evaluate, compare, summarize, data, download, kit):
         module.add_commands(commands)
     return parser
 
