@@ -1,5 +1,6 @@
 """Checks that run a student's code and say which mistake it makes."""
 
+from lessons_lib.checks.agreement import check_agreement
 from lessons_lib.checks.attention.dot_product import check_scaled_dot_product
 from lessons_lib.checks.attention.head_split import check_head_split
 from lessons_lib.checks.attention.masked_softmax import check_masked_softmax
@@ -13,14 +14,18 @@ from lessons_lib.checks.data import (
     check_split,
 )
 from lessons_lib.checks.distance import check_distance_attention
+from lessons_lib.checks.encoder_layer import check_encoder_layer
 from lessons_lib.checks.environment import check_driver_rule, check_seeding
 from lessons_lib.checks.evaluation import check_bootstrap, check_rouge_l, check_rouge_n
 from lessons_lib.checks.exercises import exercise
 from lessons_lib.checks.influence import influence
 from lessons_lib.checks.layers import check_decoder_layer
+from lessons_lib.checks.longest_match import check_longest_match
 from lessons_lib.checks.loss import check_loss, check_mean_loss, check_shift
 from lessons_lib.checks.masks import check_causal_mask, check_padding_mask
 from lessons_lib.checks.model import check_model
+from lessons_lib.checks.packing import check_packed_mask
+from lessons_lib.checks.position_bias import check_position_bias
 from lessons_lib.checks.positions import check_embedding, check_positions
 from lessons_lib.checks.probing import check_head_ablation, check_influence_probe, check_pointing
 from lessons_lib.checks.report import Report
