@@ -1,11 +1,13 @@
 """Checks that run a student's code and say which mistake it makes."""
 
+from lessons_lib.checks.accumulation import check_accumulation
 from lessons_lib.checks.attention.dot_product import check_scaled_dot_product
 from lessons_lib.checks.attention.head_split import check_head_split
 from lessons_lib.checks.attention.masked_softmax import check_masked_softmax
 from lessons_lib.checks.attention.module import check_attention
 from lessons_lib.checks.caching import check_cached_attention, check_cached_decoding
 from lessons_lib.checks.copying import check_copy_mix, check_spare_ids
+from lessons_lib.checks.coverage import check_coverage
 from lessons_lib.checks.data import (
     check_date_split,
     check_fill,
@@ -18,12 +20,14 @@ from lessons_lib.checks.evaluation import check_bootstrap, check_rouge_l, check_
 from lessons_lib.checks.exercises import exercise
 from lessons_lib.checks.influence import influence
 from lessons_lib.checks.layers import check_decoder_layer
+from lessons_lib.checks.listed import check_listed_only
 from lessons_lib.checks.loss import check_loss, check_mean_loss, check_shift
 from lessons_lib.checks.masks import check_causal_mask, check_padding_mask
 from lessons_lib.checks.model import check_model
 from lessons_lib.checks.positions import check_embedding, check_positions
 from lessons_lib.checks.probing import check_head_ablation, check_influence_probe, check_pointing
 from lessons_lib.checks.report import Report
+from lessons_lib.checks.rollout import check_rollout
 from lessons_lib.checks.search import check_beam_search, check_greedy
 from lessons_lib.checks.text import (
     check_padding,
