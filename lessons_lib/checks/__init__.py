@@ -1,5 +1,6 @@
 """Checks that run a student's code and say which mistake it makes."""
 
+from lessons_lib.checks.accumulation import check_accumulation
 from lessons_lib.checks.agreement import check_agreement
 from lessons_lib.checks.attention.dot_product import check_scaled_dot_product
 from lessons_lib.checks.attention.head_split import check_head_split
@@ -7,6 +8,7 @@ from lessons_lib.checks.attention.masked_softmax import check_masked_softmax
 from lessons_lib.checks.attention.module import check_attention
 from lessons_lib.checks.caching import check_cached_attention, check_cached_decoding
 from lessons_lib.checks.copying import check_copy_mix, check_spare_ids
+from lessons_lib.checks.coverage import check_coverage
 from lessons_lib.checks.data import (
     check_date_split,
     check_fill,
@@ -23,6 +25,7 @@ from lessons_lib.checks.gradients import check_dead_weights
 from lessons_lib.checks.influence import influence
 from lessons_lib.checks.layers import check_decoder_layer
 from lessons_lib.checks.leaks import check_seen_share
+from lessons_lib.checks.listed import check_listed_only
 from lessons_lib.checks.longest_match import check_longest_match
 from lessons_lib.checks.loss import check_loss, check_mean_loss, check_shift
 from lessons_lib.checks.masks import check_causal_mask, check_padding_mask
@@ -33,6 +36,7 @@ from lessons_lib.checks.position_bias import check_position_bias
 from lessons_lib.checks.positions import check_embedding, check_positions
 from lessons_lib.checks.probing import check_head_ablation, check_influence_probe, check_pointing
 from lessons_lib.checks.report import Report
+from lessons_lib.checks.rollout import check_rollout
 from lessons_lib.checks.search import check_beam_search, check_greedy
 from lessons_lib.checks.text import (
     check_padding,
