@@ -52,7 +52,7 @@ def test_a_command_keeps_the_language_that_is_spoken(monkeypatch):
 def test_a_command_from_a_notebook_works_in_a_shell_without_the_environment(tmp_path):
     source = "from lessons_lib.invocation import command; print(command('train', '--help'))"
     notebook = new_notebook(cells=[new_code_cell(source)])
-    own_client(notebook).execute(cwd=str(tmp_path), cleanup_kc=True)
+    own_client(notebook, tmp_path).execute(cwd=str(tmp_path), cleanup_kc=True)
     typed = notebook.cells[0].outputs[0].text.strip()
     env = os.environ | {"PATH": ""}
     shell = subprocess.run(typed, shell=True, cwd=tmp_path, env=env, capture_output=True)

@@ -25,7 +25,7 @@ NOT_MESSAGES = (
     *("nbgrader generate", "python run.py setup --torch-index", "lessons: {}"),
     *("a minus b", "holm p", "test set", "{}, part {}", "training data", "validation data"),  # keys
     "{} right",  # "names right" and "numbers right" are whole entries
-    "Put your letter",  # a comment in a lesson's code, which is translated with the lesson
+    "Put your letter",  # its Chinese stands beside it
     "The course needs Python",  # it is in both languages
     "There are no messages in",
 )
