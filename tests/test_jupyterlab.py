@@ -108,10 +108,30 @@ def test_a_probe_in_lesson_12_shows_its_result(lab):
     cells = nbformat.read(lab.folder / "12_bug_lab.ipynb", as_version=4).cells
     place = next((n for n, cell in enumerate(cells) if cell.id.endswith("-probes")), None)
     assert place, "lesson 12 has no cell for probes"
-    page = lab.open("probes.ipynb", [only_what_is_needed(cells[:place], ["case"]), cells[place]])
+    page = lab.open(
+        "probes.ipynb", [only_what_is_needed(cells[:place], ["buglab", "SEED"]), cells[place]]
+    )
     cell = page.locator(".jp-CodeCell").last
     cell.get_by_text("# Your probes go here").click()
     page.keyboard.press("End")
     page.keyboard.insert_text("\ncase.vocabulary.tokens[:2]")
     run_all(page)
     expect(cell.locator(".jp-OutputArea-output")).to_have_text(repr(list(SPECIAL_TOKENS[:2])))
+
+
+def test_a_result_shows_only_once_the_student_has_chosen(lab):
+    cells = nbformat.read(lab.folder / "03_attention.ipynb", as_version=4).cells
+    place = [cell.id for cell in cells].index("predict-3-view-guess")
+    above = only_what_is_needed(cells[:place], ["predict", "numbered"])
+    page = lab.open(
+        "predict.ipynb",
+        [nbformat.v4.new_code_cell("%matplotlib inline"), above, cells[place - 1], cells[place]],
+    )
+    cell = page.locator(".jp-CodeCell").last
+    run_all(page)
+    expect(cell).to_contain_text("Choose first")
+    expect(cell.locator("img")).to_have_count(0)
+    cell.locator(".cm-content").fill('predict("3-view", answer="b")')
+    page.keyboard.press("Control+Enter")
+    expect(cell).to_contain_text("✗ You chose b. The answer is a.")
+    expect(cell.locator("img")).to_have_count(1)

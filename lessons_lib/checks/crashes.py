@@ -47,7 +47,7 @@ class Crash(Exception):
         """The fault to report when nothing explains the crash."""
         values: dict[str, Any] = self.describe()
         if isinstance(self.error, SystemExit):
-            return Failed("exit", **{"line": "sys.exit()"} | values)
+            return Failed("exit", None, **{"line": "sys.exit()"} | values)
         with _Reversals() as reversals, suppress(Exception):
             if any("T" in step.tb_frame.f_code.co_names for step in _own_steps(self.error)):
                 self.again()

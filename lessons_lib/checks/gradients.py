@@ -26,8 +26,8 @@ class _Toy(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        for name in ("plain", "unused", "times_zero", "plus_and_minus", "half_zero", "tiny"):
-            self.register_parameter(name, nn.Parameter(torch.ones(2)))
+        self.plain, self.unused, self.times_zero = map(nn.Parameter, torch.ones(3, 2))
+        self.plus_and_minus, self.half_zero, self.tiny = map(nn.Parameter, torch.ones(3, 2))
 
     def forward(self, x: Tensor) -> Tensor:
         mixed = self.plus_and_minus * x.new_tensor([1, -1]) + self.half_zero * x.new_tensor([1, 0])

@@ -47,11 +47,11 @@ def _look_up(name: str) -> Prediction:
 
 def _run(source: str) -> Any:
     """Run a cell's code among the notebook's variables, and keep what it would have shown."""
-    from IPython.core.getipython import get_ipython
+    from IPython.core.interactiveshell import InteractiveShell
     from IPython.display import display
     from IPython.utils.capture import capture_output
 
-    shell, tree = get_ipython(), ast.parse(source)
+    shell, tree = InteractiveShell.instance(), ast.parse(source)
     file = shell.compile.cache(source)  # so that a traceback can quote it
     last = tree.body.pop() if isinstance(tree.body[-1], ast.Expr) else None
     with capture_output() as captured:
