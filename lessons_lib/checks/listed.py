@@ -32,7 +32,7 @@ def check_listed_only(fn: Function, *, lang: str | None = None) -> Report:
 
 def _probe(fn: Function) -> Findings:
     log_probs = (torch.arange(1.0, 9) / 36).log()
-    starts = ([], [4], [7], [4, 5], [7, 5], [4, 6], [7, 5, 4])
+    starts: list[list[int]] = [[], [4], [7], [4, 5], [7, 5], [4, 6], [7, 5, 4]]
     cases = [(log_probs, [BOS, *start], _CHOICES) for start in starts]
     yield from judge("listed", fn, _restrict, cases, MISTAKES, styles=["normalized"], tidy=_floor)
     yield from changed_input(fn, *cases[0])
