@@ -47,23 +47,25 @@ class _Watcher(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         result = function(*args, **kwargs)
-        if function is functional.scaled_dot_product_attention:
-            weights = _fused_weights(*args, **kwargs)
-        elif function is functional.multi_head_attention_forward:  # nn.MultiheadAttention's
-            each_head = {"need_weights": True, "average_attn_weights": False}
-            _, weights = function(*args, **kwargs | each_head)
-        elif function in (torch.softmax, Tensor.softmax, functional.softmax):
-            weights = result
-        else:
-            return result
-        if self.running:
+        is_softmax = function in (torch.softmax, Tensor.softmax, functional.softmax)
+        weights = result if is_softmax else fused_weights(function, args, kwargs)
+        if weights is not None and self.running:
             name, count = self.running[-1], self.counts[self.running[-1]]
             self.recorded[f"{name}#{count}" if count else name] = weights.detach()
             self.counts[name] += 1
         return result
 
 
-def _fused_weights(query: Tensor, key: Tensor, value: Tensor, *rest: Any, **named: Any) -> Tensor:
+def fused_weights(function: Callable[..., Any], args: Any, kwargs: Any) -> Tensor | None:
+    """The weights inside one of torch's own attention functions, or None for any other function."""
+    if function is functional.scaled_dot_product_attention:
+        return _mix_identity(*args, **kwargs)
+    if function is functional.multi_head_attention_forward:  # nn.MultiheadAttention's
+        return function(*args, **kwargs | {"need_weights": True, "average_attn_weights": False})[1]
+    return None
+
+
+def _mix_identity(query: Tensor, key: Tensor, value: Tensor, *rest: Any, **named: Any) -> Tensor:
     """torch's function returns only weights @ value. With the identity as value, that is all."""
     identity = torch.eye(key.size(-2)).to(value).expand(*value.shape[:-1], -1)
     return functional.scaled_dot_product_attention(query, key, identity, *rest, **named)

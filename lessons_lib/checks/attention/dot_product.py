@@ -103,8 +103,7 @@ def _name_weights(weights: Tensor, dots: Tensor, d_k: int) -> Failed | None:
     centred = dots - dots.mean(dim=-1, keepdim=True)
     slope = float((weights[0, 0].log() * centred[0, 0]).sum() / centred[0, 0].square().sum())
     if abs(slope) > 1e-4 and close(weights, (dots * slope).softmax(dim=-1)):
-        weight = float(torch.tensor(2 * slope).sigmoid())
-        return wrong_divisor(1 / slope, d_k=d_k, dot=2.0, weight=weight)
+        return wrong_divisor(1 / slope, d_k=d_k)
     if dots.shape == dots.mT.shape and close(weights, (dots.mT / d_k**0.5).softmax(dim=-1)):
         return Failed("query-key-swapped")
     return None

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from torch import nn
 
 from lessons_lib.checks.attention import masks, parameters, structure
-from lessons_lib.checks.attention.scale import probe_scale
+from lessons_lib.checks.attention.old_scale import probe_scale
 from lessons_lib.checks.attention.subject import (
     ALL_DIFFERENT,
     ALL_EQUAL,

@@ -1,100 +1,115 @@
-"""Recover what the scores are divided by, without knowing which weight is which.
+"""Measure what the scores are divided by, wherever between projection and softmax that happens.
 
-Every projection becomes u uᵀ / |u|², for a vector u of ±1. That matrix looks the same transposed,
-packed or cut into heads, and it passes a·u through unchanged. So in every head, a query a·u gives
-the key b·u a score a·b·d_k / divisor above that of a zero key, and the two keys' weights follow.
+Projections of ±1 show what is done to queries and keys before their product. A product of known
+numbers shows what is done after it. Rotation keeps lengths, and a bias cancels between two runs.
 """
 
 import math
+from collections.abc import Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from lessons_lib.checks.attention.subject import D_K, D_MODEL, HEADS, Inputs, Subject, is_matrix
-from lessons_lib.checks.findings import Failed, Finding, Passed, Unchecked
+from lessons_lib.checks.attention.observed import Attention, Edit, Run, Step, observe, projecting
+from lessons_lib.checks.findings import Failed, Finding, Findings, Note, Passed, Unchecked
 
-# Alternating signs survive layer normalization. Equal signs survive a ReLU, and any interleaving.
-_SIGNS = ((1.0, -1.0), (1.0, 1.0))
-
-
-def wrong_divisor(divisor: float, *, d_k: int, dot: float, weight: float) -> Failed:
-    """The fault for scores divided by `divisor`: a lead of `dot` earned the first key `weight`."""
-    variant = "scale.missing" if math.isclose(divisor, 1, rel_tol=0.02) else "scale"
-    expected = 1 / (1 + math.exp(-dot / math.sqrt(d_k)))
-    return Failed(variant, divisor=divisor, d_k=d_k, dot=dot, weight=weight, expected=expected)
+_LEAD = 0.25  # so small that a soft cap on the scores does not bend it
 
 
-def probe_scale(subject: Subject) -> Finding:
-    """This overwrites the subject's weights."""
-    # A head may be wider than d_model / heads, and then some projection's shape shows its width.
-    # Sizes up to 4·d_model show nothing: packed projections and feed-forward layers have them too.
-    sizes = {size for parameter in subject.module.parameters() for size in parameter.shape}
-    widths = {D_K} | {size // HEADS for size in sizes if size % HEADS == 0 and size > 4 * D_MODEL}
-    faults = []
-    for signs in _SIGNS:
-        _set_known_weights(subject, signs)
-        weight = _first_weight(subject, signs, query=0.5, key=0.5)
-        if weight is None or abs(weight - 0.5) < 1e-4:
-            continue
-        lead = math.log(weight / (1 - weight))
-        tripled = _first_weight(subject, signs, query=0.75, key=1.0) or 0.0
-        expected = 1 / (1 + math.exp(-3 * lead))
-        dot = 0.5 * 0.5 * D_K
-        if abs(tripled - expected) > 0.005:
-            faults.append(
-                Failed("unexplained.curve", weight=weight, got=tripled, expected=expected)
-            )
-        elif any(math.isclose(lead, 0.5 * 0.5 * width**0.5, rel_tol=0.02) for width in widths):
-            return Passed("scale")
-        else:
-            faults.append(wrong_divisor(dot / lead, d_k=D_K, dot=dot, weight=weight))
-    return faults[0] if faults else Unchecked("scale")
+def wrong_divisor(divisor: float, *, d_k: int, layer: str = "") -> Failed:
+    """The fault for scores that are divided by `divisor`."""
+    variant = "scale.missing" if _near(divisor, 1) else "scale"
+    weight, expected = torch.tensor([2 / divisor, 2 / math.sqrt(d_k)]).sigmoid()
+    shown = {"dot": 2.0, "weight": weight, "expected": expected}
+    return Failed(variant, None, divisor=divisor, d_k=d_k, layer=layer, **shown)
 
 
-def _repeat(signs: tuple[float, ...], size: int = D_MODEL) -> Tensor:
-    return torch.tensor(signs).repeat(size)[:size]
+def judge_scale(run: Run, model: nn.Module | None = None) -> Findings:
+    """One finding for each attention that `run()` runs, with its module's name as `layer`.
 
-
-@torch.no_grad()
-def _set_known_weights(subject: Subject, signs: tuple[float, ...]) -> None:
-    for parameter in subject.module.parameters():
-        if is_matrix(parameter):
-            fan_in = D_MODEL if D_MODEL in parameter.shape else max(parameter.shape)
-            parameter.fill_(1 / fan_in)
-            for axis, size in enumerate(parameter.shape):
-                if size >= D_K:  # a shorter axis counts heads, or packed projections
-                    parameter.transpose(axis, -1).mul_(_repeat(signs, size))
-        elif parameter.unique().numel() > 1:
-            parameter.zero_()  # a bias; gains and learned temperatures start out constant
-
-
-def _first_weight(
-    subject: Subject, signs: tuple[float, ...], *, query: float, key: float
-) -> float | None:
-    """The weight w of the first of two keys, or None if the output does not reveal it.
-
-    Their values u and 0 average to w·u. Unknown layers may follow, so search for the w that gives
-    the same output when both values are w·u.
+    Some query must see two keys or more. The keys of the findings are in messages/attention.toml.
     """
-    u = _repeat(signs)
+    found = observe(run, model)
+    sized = [observe(run, model, projecting(found, _signs(size))) for size in (1, 2, 3)]
+    for attention, slope, *runs in zip(found, slopes(run, model, found), *sized, strict=True):
+        yield _judge(attention, slope, runs)
 
-    def tokens(amounts: tuple[float, float], filler: tuple[float, ...]) -> Tensor:
-        # The projections drop the filler. It brings the variance to 1, so a norm changes nothing.
-        rows = [amount * u + math.sqrt(1 - amount**2) * _repeat(filler) for amount in amounts]
-        return torch.stack(rows).repeat(3, 1, 1)  # (batch, 2, d_model)
 
-    queries, keys = tokens((query, query), (1, 1, -1, -1)), tokens((key, 0), (1, -1, -1, 1))
+def slopes(run: Run, model: nn.Module | None, found: Sequence[Attention]) -> list[float | None]:
+    """What multiplies each product on its way into a softmax. None if no one number does."""
+    if not any(attention.products for attention in found):
+        return [attention.scale for attention in found]
+    fixed = projecting(found, _signs(1))
+    level, raised = (observe(run, model, fixed | scoring(found, lead)) for lead in (0, _LEAD))
+    return [a.scale or _slope(a.weights, b.weights) for a, b in zip(level, raised, strict=True)]
 
-    def output(first: float, second: float) -> float:
-        values = tokens((first, second), (1, -1, -1, 1))
-        return float(subject(Inputs(queries, keys, values))[0, 0] @ u) / D_MODEL
 
-    nothing, everything, mixed = output(0, 0), output(1, 1), output(1, 0)
-    if not abs(everything - nothing) > 1e-3 * max(abs(nothing), 0.01):
+def scoring(found: Sequence[Attention], lead: float) -> dict[Step, Edit]:
+    """The edits that make each dot product 0 or `lead`, at random."""
+    return {a.products[0]: lambda x: lead * _coins(x) for a in found if a.products}
+
+
+def _coins(like: Tensor) -> Tensor:
+    return torch.randint(2, like.shape, generator=torch.Generator().manual_seed(0)).to(like)
+
+
+def _signs(size: float) -> Edit:
+    return lambda x: size * (2 * _coins(x) - 1)
+
+
+def _slope(level: Tensor, raised: Tensor) -> float | None:
+    """In each row, a softmax raises the logarithms of the leading keys by one amount."""
+    rise, seen = (raised.double() / level.double()).log(), level > 1e-12
+    spread = rise.where(seen, -torch.inf).amax(-1) - rise.where(seen, torch.inf).amin(-1)
+    spread = spread[spread > 2e-5]  # in the other rows, all keys lead or none does
+    if not len(spread) or not spread.max() < 1.05 * spread.min():
         return None
-    low, high = 0.0, 1.0
-    for _ in range(16):
-        middle = (low + high) / 2
-        too_small = (output(middle, middle) < mixed) == (nothing < everything)
-        low, high = (middle, high) if too_small else (low, middle)
-    return (low + high) / 2
+    return float(spread.median()) / _LEAD
+
+
+def _near(a: float, b: float) -> bool:
+    return math.isclose(a, b, rel_tol=0.03)
+
+
+def _size(x: Tensor) -> float:
+    """The root mean square, without what a ReLU has cut off."""
+    return float(x[x != 0].float().square().mean().sqrt().nan_to_num())
+
+
+def _gain(one: Tensor, two: Tensor, three: Tensor) -> tuple[float, bool]:
+    """From what projections of size 1, 2 and 3 became: their factor, and whether a norm set it."""
+    if (three - one).norm() < 0.02 * one.norm():
+        return _size(one), True
+    straight = (three - 2 * two + one).norm() < 0.02 * (two - one).norm()
+    return _size(two - one) if straight else math.nan, False
+
+
+def _judge(attention: Attention, slope: float | None, runs: Sequence[Attention]) -> Finding:
+    layer, d_k, root = attention.name, attention.d_k, math.sqrt(attention.d_k)
+    if attention.softmaxes > 1:
+        return Failed("softmax-twice", layer=layer)
+    if attention.query is None or attention.key is None:
+        return Passed("scale", layer=layer)  # nn.MultiheadAttention sees to it
+    (query, query_normed), (key, key_normed) = (
+        _gain(*(getattr(one, role) for one in runs)) for role in ("query", "key")
+    )
+    if key_normed and not (_near(key, 1) or _near(key, root**-0.5)):
+        return Note("temperature", layer=layer)  # cosines, or gains that have been learned
+    if _near(query, key) and 1 < key < 1.45:
+        query = key = 1  # lengthened alike on purpose, as YaRN does for long texts
+    if not slope or not query * key > 0:
+        return Unchecked("scale", layer=layer)
+    divisor = 1 / (query * key * slope)
+    if _near(divisor, root):
+        return Passed("scale", layer=layer)
+    if query_normed or key_normed:  # its scale is often tuned, so only the usual slips count
+        heads = (divisor / root) ** 2
+        slip = any(_near(divisor, wrong) for wrong in (1, d_k, 1 / root))
+        if not slip and not (heads > 1.5 and abs(heads - round(heads)) < 0.01):
+            return Note("temperature", layer=layer)
+    elif (
+        _near(divisor, 1)
+        and 0.7 < root * _size(attention.query) / (_size(attention.key) or 1) < 1.3
+    ):
+        return Note("scale-in-weights", layer=layer)  # as in T5
+    return wrong_divisor(divisor, d_k=d_k, layer=layer)
