@@ -52,6 +52,8 @@ def _diagnose(function: Callable[..., object], sizes: tuple[int, ...]) -> Failed
     right = (dots / d_k**0.5).softmax(dim=-1)
     output, returned = _attend(function, query, key, value)
     if close(output, right @ value):
+        if not _attend(function, 40 * query, 40 * key, value)[0].isfinite().all():
+            return Failed("nan.overflow")
         return None if returned is None else _wrong_weights(returned, right)
     if not output.isfinite().all():
         return Failed("nan")
@@ -99,11 +101,13 @@ def _name_weights(weights: Tensor, dots: Tensor, d_k: int) -> Failed | None:
         if any(close(total, ones) for total in sums):
             return Failed("softmax-axis.weights", row=row, total=row.sum())
         late = close(sums[-1], ones / d_k**0.5)
-        return Failed("scale.late" if late else "no-softmax.weights", row=row, total=row.sum())
+        return Failed("scale.late" if late else "no-softmax", row=row, total=row.sum())
     centred = dots - dots.mean(dim=-1, keepdim=True)
     slope = float((weights[0, 0].log() * centred[0, 0]).sum() / centred[0, 0].square().sum())
     if abs(slope) > 1e-4 and close(weights, (dots * slope).softmax(dim=-1)):
         return wrong_divisor(1 / slope, d_k=d_k)
+    if close(weights, (dots / d_k**0.5).softmax(dim=-1).softmax(dim=-1)):
+        return Failed("softmax-twice")
     if dots.shape == dots.mT.shape and close(weights, (dots.mT / d_k**0.5).softmax(dim=-1)):
         return Failed("query-key-swapped")
     return None

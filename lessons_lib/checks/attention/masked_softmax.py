@@ -32,6 +32,12 @@ def _probe(function: Callable[..., object]) -> Findings:
         if fault := _diagnose(function, *case):
             yield fault
             return
+    # Far above 0 `exp` overflows, and far below it every weight rounds to 0.
+    if not all(
+        close(call(function, scores + x, mask), _softmax(scores, mask), 1e-3) for x in (200, -200)
+    ):
+        yield Failed("nan.overflow")
+        return
     yield from map(Passed, ("hidden-weights", "broadcasting"))
 
     mask[0, 0, 0] = False
@@ -64,6 +70,11 @@ def _name(got: Tensor, scores: Tensor, mask: Tensor) -> str:
     """The id of the mistake that gives these weights."""
     plain = scores.softmax(dim=-1)
     mistakes = [("mask-ignored", plain), ("mask-inverted", _softmax(scores, ~mask))]
+    twice = _softmax(scores, mask)
+    mistakes += [
+        ("softmax-twice", x)
+        for x in (twice.softmax(dim=-1), _softmax(twice, mask), _softmax(plain, mask))
+    ]
     for side in (mask, ~mask):
         mistakes += [
             ("mask-added", (scores + side).softmax(dim=-1)),

@@ -1,38 +1,26 @@
-"""Give the module a mask, and see whose keys and whose values still count."""
+"""Give the module a mask, see which tokens still count, and let the weights say why."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from lessons_lib.checks.attention.subject import (
-    ALL_DIFFERENT,
-    ALL_EQUAL,
-    HEADS,
     MASK_CONVENTIONS,
-    Inputs,
+    Layout,
+    Mask,
     Sizes,
     Subject,
     WrongShape,
-    random_inputs,
     same,
 )
+from lessons_lib.checks.attention.weights import level_where
 from lessons_lib.checks.crashes import Crash
-from lessons_lib.checks.findings import Failed, Findings, Note, Passed, Picture
-
-Layout = tuple[str, ...]
-
-# These broadcast to (batch, heads, queries, keys). A module need not take them all.
-LAYOUTS: tuple[Layout, ...] = (
-    ("batch", "heads", "queries", "keys"),
-    ("batch", "1", "queries", "keys"),
-    ("batch", "1", "1", "keys"),
-    ("1", "1", "queries", "keys"),
-    ("queries", "keys"),
-)
-# These do not, but much published code expects them.
-FOREIGN_LAYOUTS: tuple[Layout, ...] = (("batch", "queries", "keys"), ("batch", "keys"))
+from lessons_lib.checks.findings import Failed, Finding, Findings, Note, Passed, Picture
+from lessons_lib.checks.running import close
 
 
 @dataclass(frozen=True)
@@ -40,56 +28,73 @@ class Trial:
     """What one layout of mask did: nothing wrong, a wrong output, or no usable output."""
 
     layout: Layout
-    fault: Failed | None = None
+    fault: Finding | None = None
     refused: bool = False
 
 
-def probe_masks(subject: Subject) -> Findings:
-    trials = _trials(subject, ALL_DIFFERENT, LAYOUTS)
-    right = [trial.layout for trial in trials if not trial.fault]
-    if not right:
-        yield _explain(subject, trials)
+def probe_masks(subject: Subject, others: list[Sizes]) -> Findings:
+    """`others` are further sizes at which the module runs."""
+    names = subject.signature.masks(subject.arity)
+    if not subject.convention or not names:
+        yield Note("no-mask-argument" if subject.convention else "no-mask")
         return
-    # Equal sizes let a mask broadcast along the wrong axis without an error.
-    trials += _trials(subject, ALL_EQUAL, [layout for layout in right if len(layout) == 4])
-    for trial in trials:
-        # Code that indexes four axes may misread two, and still be right for the masks it takes.
-        if trial.fault and not trial.refused and len(trial.layout) == 4:
-            names = {"layout": _name(trial.layout), "right": _name(right[0])}
-            yield Failed("mask-shape", trial.fault.picture, **names)
-            return
-    yield Passed("masks")
-    if refused := [_name(trial.layout) for trial in trials if trial.fault]:
-        yield Note("mask-layouts", layouts=", ".join(refused))
+    yield from _probe_mask(subject, names[0], others)
+    for name in names[1:]:  # a second mask often has a convention of its own
+        tried = [_trials(replace(subject, convention=one), name) for one in MASK_CONVENTIONS]
+        if not any(map(_right, tried)) and (fault := _likeliest(tried[0] + tried[1], named=True)):
+            yield fault
 
 
-def hides_keys(subject: Subject) -> bool:
-    """Whether a mask in some layout removes the influence of just the keys that it hides."""
-    faults = [trial.fault for trial in _trials(subject, ALL_DIFFERENT, LAYOUTS)]
-    return any(fault is None or fault.key == "unexplained.removal" for fault in faults)
-
-
-def _explain(subject: Subject, trials: list[Trial]) -> Failed:
-    """No layout works. Look for a name for that, or for a declaration under which it does work."""
-    foreign = _trials(subject, ALL_DIFFERENT, FOREIGN_LAYOUTS)
-    for trial in foreign:
-        if not trial.fault:
-            return Failed("mask-shape.foreign", layout=_name(trial.layout))
+def _probe_mask(subject: Subject, name: str, others: list[Sizes]) -> Findings:
+    trials = _trials(subject, name)
     if all(trial.refused for trial in trials):
-        foreign += _trials(subject, ALL_EQUAL, LAYOUTS[:1])
-    wrong = [trial.fault for trial in trials + foreign if trial.fault and not trial.refused]
-    named = [fault for fault in wrong if fault.key.startswith("mask-")]
-    fault = [*named, *wrong, *(trial.fault for trial in trials if trial.fault)][0]
+        as_numbers = _trials(replace(subject, numbers=True), name)
+        if not all(trial.refused for trial in as_numbers):
+            subject, trials = replace(subject, numbers=True), as_numbers
+    if not (right := _right(trials)):
+        yield _explain(subject, name, trials)
+        return
+    for sizes in others:
+        trials += _trials(replace(subject, sizes=sizes), name, right[:1])
+    for trial in trials:
+        # Code that is written for one number of axes may misread another, and still be right.
+        alike = [layout for layout in right if len(layout) == len(trial.layout) > 2]
+        if trial.fault and not trial.refused and alike:
+            shapes = {"layout": _name(trial.layout), "right": _name(alike[0])}
+            yield Failed("mask-shape", trial.fault.picture, **shapes)
+            return
+    yield _reweighs(subject, _mask(subject, name, right[0], alike=True)) or Passed("masks")
+    if not set(subject.layouts(name)[:5]) <= set(right):
+        yield Note("mask-layouts", layouts=", ".join(map(_name, right)))
+    with suppress(Crash, WrongShape):
+        if not subject(mask=Mask(name, right[0], torch.tensor(False))).isfinite().all():
+            yield Note("hidden-row")
+
+
+def _right(trials: list[Trial]) -> list[Layout]:
+    return [trial.layout for trial in trials if not trial.fault]
+
+
+def _likeliest(trials: list[Trial], *, named: bool = False) -> Finding | None:
+    """A misread layout gives a vague fault or a crash, so the most definite fault is the one."""
+    faults = [trial.fault for trial in trials if trial.fault and not trial.refused]
+    definite = [fault for fault in faults if fault.key.startswith("mask-")]
+    definite.sort(key=lambda fault: fault.key in ("mask-ignored", "mask-shape.queries"))
+    return next(iter(definite if named else definite + faults), None)
+
+
+def _explain(subject: Subject, name: str, trials: list[Trial]) -> Finding:
+    """No layout works. Look for a name for that, or for a declaration under which it does work."""
+    fault = _likeliest(trials) or trials[0].fault
+    assert fault
     for other in MASK_CONVENTIONS:
-        if other == subject.convention:
-            continue
-        if all(
-            t.fault for t in _trials(replace(subject, convention=other), ALL_DIFFERENT, LAYOUTS)
+        if other != subject.convention and _right(
+            _trials(replace(subject, convention=other), name)
         ):
-            continue
-        known = fault.key in ("mask-inverted", "mask-added")
-        key = f"{fault.key}.declared" if known else "mask-convention"
-        return Failed(key, fault.picture, **fault.values, declared=subject.convention, other=other)
+            known = fault.key in ("mask-inverted", "mask-added")
+            key = f"{fault.key}.declared" if known else "mask-convention"
+            declared = {"declared": subject.convention, "other": other}
+            return Failed(key, fault.picture, **fault.values, **declared)
     return fault
 
 
@@ -97,84 +102,120 @@ def _name(layout: Layout) -> str:
     return f"({', '.join(layout)})"
 
 
-def _trials(subject: Subject, sizes: Sizes, layouts: Iterable[Layout]) -> list[Trial]:
-    trials = []
-    for layout in layouts:
+def _trials(subject: Subject, name: str, layouts: Iterable[Layout] | None = None) -> list[Trial]:
+    trials, unmasked = [], subject.unmasked
+    unmasked = torch.ones(subject.sizes[1:], dtype=torch.bool) if unmasked is None else unmasked
+    for layout in subject.layouts(name) if layouts is None else layouts:
         try:
-            trials.append(Trial(layout, _diagnose(subject, sizes, *_band(sizes, layout))))
+            mask = _mask(subject, name, layout)
+            trials.append(Trial(layout, _diagnose(subject, mask, unmasked)))
         except (Crash, WrongShape) as error:
             trials.append(Trial(layout, error.finding(), refused=True))
     return trials
 
 
-def _band(sizes: Sizes, layout: Layout) -> tuple[Tensor, Tensor]:
-    """A mask in `layout`, and its meaning as (batch, queries, keys).
+def _mask(subject: Subject, name: str, layout: Layout, *, alike: bool = False) -> Mask:
+    """A mask that differs between examples, unless `alike`, and between queries if it can."""
+    batch, queries, keys = subject.sizes
+    example = torch.arange(batch if "batch" in layout and not alike else 1)[:, None, None] % 3
+    if "queries" in layout:  # each query sees its own place, and one other
+        back = (torch.arange(queries)[:, None] - torch.arange(keys)) % keys
+        visible = (back == 0) | (back == torch.tensor([2, 1, 3])[example])
+    elif subject.unmasked is not None and layout != ("batch",):  # no earlier token sees padding
+        visible = (torch.arange(keys) < 1 + example) | (torch.arange(keys) > 2 + example // 2)
+    else:  # padding on the right
+        visible = torch.arange(keys) < torch.tensor([keys - 2, 2, keys - 1])[example]
+    return Mask(name, layout, visible.expand(subject.sizes))
 
-    Each query sees half of the keys, so no row is empty even if the mask is inverted. The band
-    shifts from query to query and from example to example, where the layout lets it.
-    """
-    example = torch.arange(sizes.batch if "batch" in layout else 1)[:, None, None]
-    query = torch.arange(sizes.queries if "queries" in layout else 1)[:, None]
-    band = (torch.arange(sizes.keys) - query - 2 * example) % sizes.keys < sizes.keys // 2
-    lengths = sizes._asdict() | {"heads": HEADS, "1": 1}
-    mask = band[:, None].repeat(1, HEADS if "heads" in layout else 1, 1, 1)
-    return mask.reshape([lengths[axis] for axis in layout]), band.expand(*sizes)
+
+def _asking(mask: Mask) -> Tensor:
+    """The queries that are no padding themselves, since those may get anything: (batch, queries)."""
+    _, queries, keys = mask.visible.shape
+    return mask.visible.diagonal(dim1=1, dim2=2) if queries == keys else mask.visible.any(dim=-1)
 
 
-def _diagnose(subject: Subject, sizes: Sizes, mask: Tensor, visible: Tensor) -> Failed | None:
-    inputs, everything = random_inputs(sizes), torch.ones_like(mask)
-    plain, output = subject(inputs), subject(inputs, mask)
-    if not output.isfinite().all():
-        if subject.reach(sizes, "key", everything).any():
-            return Failed("nan.mask")
-        return Failed("mask-multiplied.additive")
-    if output.abs().max() > 1000 * plain.abs().max():
-        return Failed("mask-after-softmax.huge", largest=output.abs().max())
+def _shows(subject: Subject, reach: Tensor, wanted: Tensor, unmasked: Tensor, rows: Tensor) -> bool:
+    """Whether just the wanted keys count. A mask may join a built-in one, or take its place."""
+    if subject.arity == 1:
+        own = torch.eye(len(unmasked), dtype=torch.bool)
+        reach, wanted = reach & ~own, wanted & ~own
+    rows = rows & (wanted & unmasked).any(dim=-1)
+    allowed = not (reach & ~wanted)[rows].any()
+    # A saturated softmax can starve a visible key, through no fault of the mask.
+    present = reach[rows].sum() >= 0.7 * (wanted & unmasked)[rows].sum()
+    return bool(rows.any() and allowed and present)
 
-    key, value = (subject.reach(sizes, role, mask) for role in ("key", "value"))
-    if not (key | value)[~visible].any():
-        # A saturated softmax can starve a visible key too, through no fault of the mask.
-        fault = _removal(subject, inputs, output, visible)
-        if fault is None or value.equal(visible):
-            return fault
 
-    def one_side(reach: Tensor) -> bool:
-        return reach.equal(visible) or reach.equal(~visible)
+def _obeys(subject: Subject, mask: Mask, unmasked: Tensor) -> bool:
+    rows = _asking(mask) & (mask.visible & unmasked).any(dim=-1)
+    reach = subject.reach(mask=mask)
+    leaks = (reach & ~mask.visible)[rows].any()
+    finite = subject(mask=mask)[rows].isfinite().all()
+    return bool(finite and not leaks) and _shows(subject, reach, mask.visible, unmasked, rows)
 
-    seen, caption = key | value, "keys"
-    if same(output, subject(inputs, ~mask)):
-        name = "mask-ignored"
-    elif one_side(key) and one_side(value):
-        name = "mask-inverted"
-    elif one_side(key) and value.all():
-        name, seen, caption = "mask-multiplied", value, "values"
-    elif one_side(value) and key.all():
-        name, seen, caption = "mask-after-softmax", key, "key-vectors"
-    elif value.equal(visible.mT):
-        name = "mask-transposed"
-    elif seen.all() and all(same(plain, subject(inputs, m)) for m in (everything, ~everything)):
-        name = "mask-added"  # the softmax ignores a number that is added to a whole row
-    elif mask.dim() == 4 and subject.reach(sizes, "value", mask[[0] * len(mask)]).equal(
-        visible[:1].expand_as(visible)
-    ):
+
+def _diagnose(subject: Subject, mask: Mask, unmasked: Tensor) -> Failed | None:
+    if _obeys(subject, mask, unmasked):
+        return None
+    alike = _mask(subject, mask.name, mask.layout, alike=True)
+    if "batch" in mask.layout and _obeys(subject, alike, unmasked):
         name = "mask-shape.examples"
     else:
-        name = "unexplained.mask"
-    example = int((seen != visible).flatten(1).any(dim=1).int().argmax())
+        name, mask = _name_mistake(subject, alike, unmasked), alike
+    seen, visible = subject.reach(mask=mask), mask.visible
+    example = int((seen & ~visible).flatten(1).any(dim=1).int().argmax())
     row = visible[example, 0]
     return Failed(
         name,
-        Picture.of(seen[example], visible[example], caption),
+        Picture.of(seen[example], visible[example], "keys"),
         visible=row.nonzero().flatten(),
         hidden=(~row).nonzero().flatten(),
+        largest=subject(mask=mask).nan_to_num(torch.inf, torch.inf).abs().max(),
     )
 
 
-def _removal(subject: Subject, inputs: Inputs, output: Tensor, visible: Tensor) -> Failed | None:
-    """Hiding keys from a query must give what leaving them out gives."""
-    for kept in visible.flatten(0, 1).unique(dim=0):  # (keys,)
-        rows = (visible == kept).all(dim=-1)  # (batch, queries)
-        shorter = Inputs(inputs.query, inputs.key[:, kept], inputs.value[:, kept])
-        if not same(subject(shorter)[rows], output[rows]):
-            return Failed("unexplained.removal", hidden=(~kept).nonzero().flatten())
-    return None
+def _name_mistake(subject: Subject, mask: Mask, unmasked: Tensor) -> str:
+    """The mask is the same for every example."""
+    visible, plain, output = mask.visible[0], subject(), subject(mask=mask)
+    opposite, everything, nothing = (
+        subject(mask=mask._replace(visible=x)) for x in (~visible, visible | True, visible & False)
+    )
+    reach, rows = subject.reach(mask=mask), torch.ones(subject.sizes[:2], dtype=torch.bool)
+    if output.isfinite().all() and same(output, opposite):
+        return "mask-ignored"
+    if _shows(subject, reach, ~mask.visible, unmasked, rows):
+        return "mask-inverted"
+    if "queries" not in mask.layout and same(plain[_asking(mask)], output[_asking(mask)]):
+        return "mask-shape.queries" if unmasked.all() else "mask-ignored"
+    if visible.shape == visible.T.shape and _shows(subject, reach, mask.visible.mT, unmasked, rows):
+        return "mask-transposed"
+    before, after = subject.weights(), subject.weights(mask=mask)
+    if before is not None and after is not None:
+        if after.nan_to_num(0).abs().max() > 1000:
+            return "mask-after-softmax.huge"
+        for side in (visible, ~visible):
+            if close(after, before * side):
+                return "mask-after-softmax"
+            if level_where(after, ~side & unmasked):
+                return "mask-multiplied"
+    if not output.isfinite().all():
+        blind = subject.weights(mask=mask._replace(visible=visible | True))
+        wiped = blind is not None and level_where(blind, unmasked)
+        return "mask-multiplied.additive" if wiped else "nan.mask"
+    if same(plain, everything) and same(plain, nothing):
+        return "mask-added"  # the softmax ignores a number that is added to a whole row
+    return "unexplained.mask"
+
+
+def _reweighs(subject: Subject, mask: Mask) -> Failed | None:
+    """The keys that stay visible must share the weight as they did before."""
+    before, after = subject.weights(), subject.weights(mask=mask)
+    if before is None or after is None:
+        return None
+    kept = mask.visible[0] & (before > 0).all(dim=0) & _asking(mask)[0, :, None]
+    shares = [normalize(x.where(kept, 0), p=1, dim=-1, eps=1e-30) for x in (before, after)]
+    sums = [x.sum(dim=-1)[:, kept.any(dim=-1)] for x in (before, after)]
+    whole = not close(sums[0], torch.ones_like(sums[0])) or close(sums[0], sums[1])
+    if whole and close(shares[0], shares[1], 0.01):
+        return None
+    return Failed("unexplained.removal", hidden=(~mask.visible[0, 0]).nonzero().flatten())

@@ -1,141 +1,231 @@
 """`check_attention`: run the probes in order, since an early fault spoils the later ones."""
 
+import re
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 
+import torch
 from torch import nn
 
-from lessons_lib.checks.attention import masks, parameters, structure
-from lessons_lib.checks.attention.old_scale import probe_scale
+from lessons_lib.checks.attention import parameters, structure, weights
+from lessons_lib.checks.attention.building import DESIGNS, Built, Obstacle, build
+from lessons_lib.checks.attention.calling import Signature
+from lessons_lib.checks.attention.fitting import fit, fixed_length, likeliest, runs
+from lessons_lib.checks.attention.masks import probe_masks
+from lessons_lib.checks.attention.rotary import judge_rotary, rotated_too_early
+from lessons_lib.checks.attention.scale import judge_scale
 from lessons_lib.checks.attention.subject import (
-    ALL_DIFFERENT,
-    ALL_EQUAL,
-    D_MODEL,
-    EQUAL_LENGTHS,
-    HEADS,
     MASK_CONVENTIONS,
+    Inputs,
     Sizes,
     Subject,
     WrongShape,
-    random_inputs,
 )
 from lessons_lib.checks.crashes import Crash, call
 from lessons_lib.checks.findings import Failed, Finding, Findings, Note, Passed, Unchecked
+from lessons_lib.checks.isolation import preserved
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import run_check
 from lessons_lib.errors import InputError
 
 
 def check_attention(
-    factory: Callable[[int, int], nn.Module],
+    factory: Callable[..., nn.Module] | nn.Module,
     *,
     batch_first: bool = True,
     mask: str | None = "keep",
+    causal: bool = False,
+    call: Callable[..., object] | None = None,
     lang: str | None = None,
 ) -> Report:
-    """Judge a multi-head attention module by its behaviour, and name its mistake.
+    """Judge an attention module by its behaviour, and name its mistake.
 
-    `factory(d_model, n_heads)` builds the module, so a class will do. The module is called as
-    `(query, key, value, mask)`, and returns the output or a tuple that starts with it. Its mask is
-    None or broadcasts to (batch, heads, queries, keys).
+    `factory` is a class, a function such as `lambda d_model, n_heads: ...`, or a module. The module
+    takes `(x)`, `(x, mask)`, `(x, memory, mask)` or `(query, key, value, mask)`, and returns the
+    output or a tuple that holds it. For any other signature, give one of those to `call`, as in
+    `call=lambda module, x, mask: module(x, cos, sin, mask)`.
 
     `mask` declares what a mask means: "keep" (True may attend), "hide" (True is hidden), "additive"
-    (0 and -inf), or None if the module takes no mask yet.
+    (0 and -inf), or None to leave masks out. `causal` declares that it hides the future by itself.
     """
-    if isinstance(factory, nn.Module) or not callable(factory):
-        raise InputError(
-            "check_attention builds the module itself. Pass the class, as in "
-            "check_attention(MyAttention), or a function of (d_model, n_heads)."
-        )
+    if not callable(factory):
+        raise InputError("Pass the class, as in check_attention(MyAttention), or a module.")
+    if call is not None and not callable(call):
+        raise InputError("call= takes a function, such as lambda module, x, mask: module(x, mask).")
     if mask not in (*MASK_CONVENTIONS, None):
         raise InputError(f'mask={mask!r} is unknown. Use "keep", "hide", "additive" or None.')
-    return run_check("attention", "attention", _probe(factory, batch_first, mask), lang=lang)
+
+    def declare(module: nn.Module) -> Subject:
+        return Subject(Signature.of(module, call), batch_first, mask, causal)
+
+    return run_check("attention", "attention", _probe(factory, declare, causal), lang=lang)
 
 
-def _probe(
-    factory: Callable[[int, int], nn.Module], batch_first: bool, convention: str | None
-) -> Findings:
-    module = call(factory, D_MODEL, HEADS)
-    if not isinstance(module, nn.Module):
-        yield Failed("untrainable.not-a-module", got=type(module).__name__)
-        return
+def _probe(factory: object, declare: Callable[[nn.Module], Subject], causal: bool) -> Findings:
+    """Try one design after another, until the module can be built and called."""
+    refusals: list[Findings] = []
     with ExitStack() as cleanup:
-        subject = Subject(factory, module, batch_first, convention, cleanup)
-        try:
-            as_built = subject(random_inputs(ALL_DIFFERENT))
-        except (Crash, WrongShape) as error:
-            yield from _explain_refusal(subject, error.finding())
-            return
-        try:
-            yield from _probe_running_module(subject)
-        except WrongShape as error:
-            yield error.finding()
-        if not as_built.isfinite().all():  # with its own weights, which the probes replace
-            yield Failed("nan")
+        for design in DESIGNS:
+            try:
+                built = build(factory, design, causal=causal)
+                cleanup.enter_context(preserved(built.module))  # its owner may still need it
+                _prepare(built.module)
+                subject = replace(declare(built.module), heads=design.heads)
+            except (Crash, Obstacle) as error:
+                refusals.append(iter([error.finding()]))
+                continue
+            for sizes in filter(None, (subject.sizes, fixed_length(built.module))):
+                # With as many heads as tokens, a mistake would run that otherwise cannot.
+                length = 7 if sizes.queries == design.heads else sizes.queries
+                if fitted := fit(replace(subject, sizes=Sizes(3, length, length)), built):
+                    yield from _in_order(_probe_subject(fitted, built))
+                    return
+            refusals.append(_explain_refusal(subject, built))
+            if not (built.d_model or built.heads):
+                break
+        yield from refusals[0]
 
 
-def _explain_refusal(subject: Subject, refusal: Failed) -> Findings:
+def _prepare(module: nn.Module) -> None:
+    call(module.eval)
+    if any(one.dtype in (torch.float16, torch.bfloat16) for one in module.parameters()):
+        module.float()
+
+
+def _in_order(probes: Findings) -> list[Finding]:
+    """Faults with a name come before those without one."""
+    findings: list[Finding] = []
+    try:
+        findings.extend(probes)
+    except (Crash, WrongShape) as error:
+        findings.append(error.finding())
+    return sorted(findings, key=lambda one: one.key.startswith(("unexplained", "crash", "nan")))
+
+
+def _explain_refusal(subject: Subject, built: Built) -> Findings:
     """Many mistakes raise only when sizes differ. At equal sizes they show what they are."""
-    for sizes, note in ((EQUAL_LENGTHS, "equal-lengths"), (ALL_EQUAL, "equal-sizes")):
+    equal = fit(replace(subject, sizes=Sizes(*[subject.heads] * 3)), built)
+    if equal:
         with suppress(Crash, WrongShape):
-            fault = _unstable(subject, sizes) or _misshapen(subject, sizes)
-            if fault and not fault.key.startswith("unexplained"):
-                yield fault
-            else:
-                yield from (refusal, Note(note))
-            return
-    yield refusal
+            equal.randomize()
+            faults = [_unstable(equal) or _misshapen(equal), *judge_rotary(equal)]
+            for fault in faults:
+                if isinstance(fault, Failed) and not fault.key.startswith("unexplained"):
+                    yield fault
+                    return
+    signature = subject.signature
+    try:
+        likeliest(equal or subject, built).run() if not equal else replace(
+            equal, sizes=subject.sizes
+        )()
+    except (Crash, WrongShape) as error:
+        finding = error.finding()
+        made_up = signature.named("cos", "sin", "angles", "positions", "nothing")
+        unsure = [*signature.guessed, *(name for name in made_up if name in signature.required)]
+        if unsure and not equal:
+            yield Unchecked("guessed", names=", ".join(unsure), **_error(finding))
+        else:
+            yield from [finding, Note("equal-sizes")] if equal else [finding]
 
 
-def _unstable(subject: Subject, sizes: Sizes) -> Failed | None:
-    subject(random_inputs(sizes))  # lazy layers make their weights now
-    if fault := parameters.unregistered_weights(subject, sizes):
-        return fault
-    subject.randomize(sizes)
-    if not subject(random_inputs(sizes)).isfinite().all():
-        return Failed("nan")
-    return parameters.unrepeatable(subject, sizes)
+def _error(finding: Finding) -> dict[str, object]:
+    return {"error": finding.values.get("error", finding.values.get("got"))}
 
 
-def _misshapen(subject: Subject, sizes: Sizes) -> Failed | None:
+def _unstable(subject: Subject) -> Failed | None:
+    return parameters.unregistered_weights(subject) or parameters.unrepeatable(subject)
+
+
+def _misshapen(subject: Subject) -> Failed | None:
     return (
-        structure.batch_leak(subject, sizes)
-        or structure.miswired_inputs(subject, sizes)
-        or structure.misplaced_heads(subject, sizes)
-        or structure.not_an_average(subject, sizes)
+        structure.batch_leak(subject)
+        or structure.wrong_split(subject)
+        or structure.wrong_merge(subject)
+        or weights.not_an_average(subject)
+        or structure.miswired_inputs(subject)
     )
 
 
-def _probe_running_module(subject: Subject) -> Findings:
-    if fault := _unstable(subject, ALL_DIFFERENT):
-        yield fault
-        return
-    yield Passed("repeatable")
-    if fault := _misshapen(subject, ALL_DIFFERENT) or _misshapen(subject, ALL_EQUAL):
-        yield fault
-        return
-    yield from map(Passed, ("examples", "mixing", "average"))
-    if structure.depends_on_position(subject, ALL_DIFFERENT):
-        # Rotary positions are no mistake, but a scrambled key would show through a mask.
-        deliberate = subject.convention is not None and masks.hides_keys(subject)
-        yield Unchecked("positions") if deliberate else Failed("unexplained.order")
-        return
-    # These faults do not spoil each other's probes, so all are reported, the named ones first.
-    findings: list[Finding] = []
-    try:
-        findings.extend(_probe_details(subject))
-    except (Crash, WrongShape) as error:
-        findings.append(error.finding())
-    yield from sorted(findings, key=lambda one: one.key.startswith(("unexplained", "crash")))
+def _probe_subject(subject: Subject, built: Built) -> Findings:
+    with preserved(subject.module):
+        subject.randomize()
+        if fault := _unstable(subject):
+            yield fault
+            return
+        yield Passed("repeatable")
+        if fault := _misshapen(subject):
+            yield fault
+            return
+        yield Passed("examples")
+        seen = weights.seen_unmasked(subject)
+        finite = subject().isfinite().all()
+        for finding in weights.probe_built_in_mask(subject, seen):
+            named = not finding.key.startswith("unexplained") and isinstance(finding, Failed)
+            yield finding if finite or named else Failed("nan")
+            if isinstance(finding, Failed) or not finite:
+                return
+        yield Passed("average") if subject.weights() is not None else Note("sums")
+        # From here on the faults do not spoil each other's probes, so all are reported.
+        callers, sizes = [subject], []
+        for other in _other_calls(subject, whole=bool(seen.all())):
+            if not runs(other):
+                yield from _refused(subject, other)
+            elif fault := _misshapen(other):
+                yield fault
+                return
+            else:
+                callers.append(other)
+                sizes += [other.sizes] * (other.arity == subject.arity)
+        yield from probe_masks(replace(subject, unmasked=None if seen.all() else seen), sizes)
+        heads = weights.wrong_heads(subject, built.heads)
+        yield from [heads] if heads else [Passed("heads")] * (subject.heads > 1)
+        later = [weights.overflows(subject), *map(structure.special_cases, callers)]
+        later += parameters.probe_training(callers)
+    yield from _probe_as_built(subject)
+    yield from filter(None, later)
 
 
-def _probe_details(subject: Subject) -> Findings:
-    yield from masks.probe_masks(subject) if subject.convention else [Note("no-mask")]
-    heads = structure.identical_heads(subject)
-    yield heads or Passed("heads")
-    if not heads:
-        yield probe_scale(subject)
-        subject.randomize(ALL_DIFFERENT)
-    if fault := structure.special_cases(subject):
-        yield fault
-    yield from parameters.probe_training(subject)
+def _other_calls(subject: Subject, *, whole: bool) -> list[Subject]:
+    """With a memory, and with more keys than queries."""
+    calls, (batch, queries, _) = [], subject.sizes
+    arity = max(subject.signature.arities()[1:], default=subject.arity)
+    # transformers lists a memory in every signature, and a flag says whether it is meant.
+    unmeant = any(re.search("cross", k) and v is False for k, v in vars(subject.module).items())
+    if whole and arity > 1 and not (unmeant and subject.arity == 1):
+        cross = replace(subject, arity=arity)
+        calls += [cross] * (arity != subject.arity)
+        if runs(cross):
+            calls.append(replace(cross, sizes=Sizes(batch, queries, queries + 2)))
+    return calls
+
+
+def _refused(subject: Subject, other: Subject) -> Findings:
+    """Only plain attention that takes a memory has to run with more keys than queries."""
+    if other.sizes.queries == other.sizes.keys:
+        yield from [Note("no-memory")] * (other.arity != subject.arity)
+        return
+    if not structure.depends_on_position(subject):
+        try:
+            other()
+        except (Crash, WrongShape) as error:
+            yield error.finding()
+    yield Note("equal-lengths")
+
+
+def _probe_as_built(subject: Subject) -> Findings:
+    """With the module's own weights, since a scale may be part of them."""
+    if not subject().isfinite().all():
+        yield Failed("nan")
+    rotary = list(judge_rotary(subject))
+    level = Inputs(*(x[:, :1].expand_as(x) for x in subject.inputs()))
+    silent = Inputs(*map(torch.zeros_like, level))
+    yield from rotary or rotated_too_early(subject.watch(level), subject.watch(silent))
+    if subject.tables:
+        yield Note("angles")
+    if subject.weights() is None and not any(
+        one.weights.size(-2) == subject.sizes.queries for one in subject.watch()
+    ):
+        yield Unchecked("unobserved")
+    elif not any(finding.key == "rope-layout" for finding in rotary):  # it changes lengths
+        yield from judge_scale(subject)

@@ -43,6 +43,7 @@ class Attention:
     softmaxes: int = 1  # between the scores and the weights
     projections: frozenset[Step] = frozenset()  # that made the query, the key and the value
     products: tuple[Step, ...] = ()  # that made the scores, outside torch's own functions
+    mixing: Step | None = None  # whose result is the weighted values
 
 
 @torch.no_grad()
@@ -105,6 +106,8 @@ class _Tracer(TorchFunctionMode):
         given = [self.origin(x) for x in _tensors((args, tuple(kwargs.values())))]
         if (weights := fused_weights(function, args, kwargs)) is not None:
             self.note_fused(operation, weights, args, kwargs)
+            if self.found[-1].query is not None:
+                self.mix(result)
             origin = _Origin()
         elif operation == "baddbmm":  # a product, then a scale and a bias
             named = dict(zip(("input", "batch1", "batch2"), args, strict=False)) | kwargs
@@ -148,7 +151,10 @@ class _Tracer(TorchFunctionMode):
             return None
         if bool(given[0].products) != bool(given[1].products):
             first = 0 if given[0].products else 1
+            count = len(self.found)
             self.note_mixing(pair[first], pair[1 - first].mT, given[first], given[1 - first])
+            if len(self.found) > count:
+                self.mix(result)
             return result, _Origin()
         if given[0].projections and given[1].projections and not given[0].products:
             step = self.step("product")
@@ -159,6 +165,13 @@ class _Tracer(TorchFunctionMode):
                 result.copy_(self.edits[step](result))
             return result, _Origin(products=frozenset([step]))
         return None
+
+    def mix(self, result: Tensor) -> None:
+        """Note that `result` is what the latest attention gave."""
+        step = self.step("mixing")
+        self.found[-1] = replace(self.found[-1], mixing=step)
+        if step in self.edits:
+            result.copy_(self.edits[step](result))
 
     def note_mixing(self, weights: Tensor, value: Tensor, scores: _Origin, values: _Origin) -> None:
         products = tuple(step for step in self.scored if step in scores.products)

@@ -5,17 +5,7 @@ from collections import Counter
 import torch
 from torch import Tensor, nn
 
-from lessons_lib.checks.attention.subject import (
-    ALL_DIFFERENT,
-    D_K,
-    EQUAL_LENGTHS,
-    Inputs,
-    Sizes,
-    Subject,
-    is_matrix,
-    random_inputs,
-    same,
-)
+from lessons_lib.checks.attention.subject import Subject, is_matrix, same
 from lessons_lib.checks.crashes import call
 from lessons_lib.checks.findings import Failed, Findings, Note, Passed
 from lessons_lib.checks.isolation import reseed
@@ -35,10 +25,10 @@ def _weights_behind(output: Tensor) -> dict[int, Tensor]:
     return weights
 
 
-def unregistered_weights(subject: Subject, sizes: Sizes) -> Failed | None:
+def unregistered_weights(subject: Subject) -> Failed | None:
     """Weights that take part in the output, but that `parameters()` would not give an optimizer."""
     registered = {id(parameter): parameter for parameter in subject.module.parameters()}
-    first, second = (_weights_behind(subject.run(random_inputs(sizes))) for _ in range(2))
+    first, second = (_weights_behind(subject.run()) for _ in range(2))
     strays = [weight for key, weight in first.items() if key not in registered]
     matrices = list(filter(is_matrix, strays))
     if not matrices:
@@ -48,8 +38,8 @@ def unregistered_weights(subject: Subject, sizes: Sizes) -> Failed | None:
     return Failed(variant, count=len(strays), shape=matrices[0].shape)
 
 
-def unrepeatable(subject: Subject, sizes: Sizes) -> Failed | None:
-    inputs = random_inputs(sizes)
+def unrepeatable(subject: Subject) -> Failed | None:
+    inputs = subject.inputs()
     first, *later = (subject(inputs) for _ in range(4))
     different = [output for output in later if not same(first, output)]
     if not different:
@@ -66,19 +56,23 @@ def unrepeatable(subject: Subject, sizes: Sizes) -> Failed | None:
     )
 
 
-def probe_training(subject: Subject) -> Findings:
+def probe_training(callers: list[Subject]) -> Findings:
     """Go forward and backward in training mode, and see which projections take part."""
+    subject = callers[0]
     matrices = list(filter(is_matrix, subject.module.parameters()))
-    if sum(map(Tensor.numel, subject.module.parameters())) < D_K * D_K:
+    if not matrices:
         yield Failed("untrainable")
         return
-    x = random_inputs(EQUAL_LENGTHS).query
+    if not any(matrix.requires_grad for matrix in matrices):
+        yield Note("frozen")
+        return
+    matrices = [matrix for matrix in matrices if matrix.requires_grad]
     call(subject.module.train)
-    outputs = [subject.run(Inputs(x, x, x)), subject.run(random_inputs(ALL_DIFFERENT))]
+    for caller in callers:
+        total = caller.run().square().mean()
+        if total.requires_grad:  # a cache may keep the graph of one call for the next
+            call(Tensor.backward, total, retain_graph=True)
     call(subject.module.eval)
-    total = torch.stack([output.square().mean() for output in outputs]).sum()
-    if total.requires_grad:
-        call(Tensor.backward, total)
 
     idle = [matrix for matrix in matrices if matrix.grad is None]
     half_idle = 2 * sum(map(Tensor.numel, idle)) >= sum(map(Tensor.numel, matrices))
@@ -86,12 +80,22 @@ def probe_training(subject: Subject) -> Findings:
         yield Failed("nan.gradient")
     elif idle and _reuses_a_layer(subject):
         yield Failed("projection-reused", shape=idle[0].shape)
+    elif packed := [matrix for matrix in matrices if _third_idle(matrix)]:
+        yield Failed("projection-reused.packed", shape=packed[0].shape)
     elif idle and half_idle:
         yield Failed("untrainable.no-gradient", count=len(idle), total=len(matrices))
     elif idle:
         yield Note("idle-weight", shape=idle[0].shape)
     else:
         yield Passed("gradients")
+
+
+def _third_idle(matrix: Tensor) -> bool:
+    """Whether one of the three projections that are packed in this matrix gets no gradient."""
+    if matrix.grad is None or matrix.dim() != 2 or max(matrix.shape) != 3 * min(matrix.shape):
+        return False
+    idle = (matrix.grad == 0).all(dim=int(matrix.size(0) > matrix.size(1)))
+    return 3 * int(idle.sum()) == len(idle)
 
 
 def _reuses_a_layer(subject: Subject) -> bool:
@@ -101,7 +105,7 @@ def _reuses_a_layer(subject: Subject) -> bool:
         for layer in subject.module.modules()
         if any(map(is_matrix, layer.parameters(recurse=False)))
     ]
-    subject(random_inputs(ALL_DIFFERENT))
+    subject()
     for hook in hooks:
         hook.remove()
     return any(count > 1 for count in calls.values())

@@ -48,7 +48,7 @@ def _by_letters(equation: str, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor] | 
         if not summed or len(own) < len(word):
             return None
         # Grouped heads leave two axes free. The positions are the one whose length comes again.
-        lengths = [n for c, n in other.items() if c not in shared]
+        lengths = [n for c, n in other.items() if c not in shared and n > 1]
         free = sorted(
             (c for c in kept if c in own and c not in other), key=lambda c: own[c] in lengths
         )

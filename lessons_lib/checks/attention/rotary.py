@@ -25,6 +25,14 @@ def judge_rotary(run: Run, model: nn.Module | None = None) -> Findings:
             yield finding
 
 
+def rotated_too_early(level: list[Attention], silent: list[Attention]) -> Findings:
+    """Given one token everywhere, and given zeros: positions that are added would show in both."""
+    for one, zero in zip(level[:1], silent, strict=False):
+        if one.query is not None and zero.query is not None:
+            if _moves(one.query[..., :-1, :]) and not _moves(zero.query):
+                yield Failed("rope-before-projection")
+
+
 def _repeat(features: Tensor) -> Edit:
     return lambda x: features.repeat(x.size(-1))[: x.size(-1)].to(x).expand_as(x)
 

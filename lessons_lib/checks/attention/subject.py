@@ -1,27 +1,35 @@
 """A student's attention module behind one interface: batch first, and True means may attend."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from lessons_lib.checks.crashes import call
+from lessons_lib.checks.attention.calling import INPUTS, Signature, Tables
+from lessons_lib.checks.attention.observed import Attention, Edit, Step, observe
 from lessons_lib.checks.findings import Failed
-from lessons_lib.checks.isolation import preserved
 from lessons_lib.checks.running import wrong_shape
-
-# Whatever a student might divide by differs from the rest: 1, √5, √8, 5, √40, 8 and 40.
-HEADS, D_K = 5, 8
-D_MODEL = HEADS * D_K
 
 MASK_CONVENTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "keep": lambda visible: visible,
     "hide": lambda visible: ~visible,
     "additive": lambda visible: torch.zeros(visible.shape).masked_fill(~visible, -torch.inf),
 }
+
+Layout = tuple[str, ...]
+LAYOUTS: tuple[Layout, ...] = (  # a module need not take them all
+    ("batch", "1", "queries", "keys"),
+    ("batch", "heads", "queries", "keys"),
+    ("batch", "1", "1", "keys"),
+    ("1", "1", "queries", "keys"),
+    ("queries", "keys"),
+    ("batch", "queries", "keys"),
+    ("batch", "1", "keys"),
+    ("batch", "keys"),
+)
 
 
 class Sizes(NamedTuple):
@@ -30,36 +38,18 @@ class Sizes(NamedTuple):
     keys: int
 
 
-ALL_DIFFERENT = Sizes(batch=3, queries=4, keys=6)
-EQUAL_LENGTHS = Sizes(batch=3, queries=4, keys=4)
-ALL_EQUAL = Sizes(batch=HEADS, queries=HEADS, keys=HEADS)
-
-
 class Inputs(NamedTuple):
+    """A module with one input gets the query alone, and one with a memory gets the key too."""
+
     query: Tensor  # (batch, queries, d_model)
     key: Tensor  # (batch, keys, d_model)
     value: Tensor  # (batch, keys, d_model)
 
 
-def random_inputs(sizes: Sizes, seed: int = 0) -> Inputs:
-    """Small enough that even unscaled scores leave every key some weight."""
-    generator = torch.Generator().manual_seed(seed)
-    lengths = (sizes.queries, sizes.keys, sizes.keys)
-    return Inputs(*(torch.randn(sizes.batch, n, D_MODEL, generator=generator) / 2 for n in lengths))
-
-
-def moved(before: Tensor, after: Tensor) -> Tensor:
-    """Which positions differ by more than rounding: (batch, queries) booleans."""
-    return ~((after - before).norm(dim=-1) <= 5e-5 * before.norm(dim=-1).mean())
-
-
-def same(before: Tensor, after: Tensor) -> bool:
-    return not moved(before, after).any()
-
-
-def is_matrix(parameter: Tensor) -> bool:
-    """Tell a projection from a bias or a gain, however it is packed or turned."""
-    return sum(size >= D_K for size in parameter.shape) >= 2
+class Mask(NamedTuple):
+    name: str  # of the argument that takes it
+    layout: Layout
+    visible: Tensor  # broadcasts to (batch, queries, keys)
 
 
 class WrongShape(Exception):
@@ -70,66 +60,134 @@ class WrongShape(Exception):
         return self.fault
 
 
+def moved(before: Tensor, after: Tensor) -> Tensor:
+    """Which rows differ by more than rounding. A row of NaN counts as one of zeros."""
+    before, after = before.nan_to_num(0, 0, 0), after.nan_to_num(0, 0, 0)
+    return (after - before).norm(dim=-1) > 5e-5 * before.norm(dim=-1).mean()
+
+
+def same(before: Tensor, after: Tensor) -> bool:
+    return not moved(before, after).any()
+
+
+def is_matrix(parameter: Tensor) -> bool:
+    """Tell a projection from a bias or a gain, however it is packed or turned."""
+    return not nn.parameter.is_lazy(parameter) and sum(size > 1 for size in parameter.shape) >= 2
+
+
 @dataclass(frozen=True)
 class Subject:
-    """One instance of the student's module, and what its author declared about it."""
+    """One module, what its author declared about it, and one way in which it can be called."""
 
-    factory: Callable[[int, int], nn.Module]
-    module: nn.Module
+    signature: Signature
     batch_first: bool
     convention: str | None
-    cleanup: ExitStack
+    causal: bool
+    heads: int = 1
+    arity: int = 1  # how many different inputs it gets
+    widths: tuple[int, int] = (1, 1)  # of the query, and of the other inputs
+    # Few modules have 3, 5 or 7 heads, so one axis cannot stand in for another.
+    sizes: Sizes = Sizes(batch=3, queries=5, keys=5)
+    tables: Tables | None = None
+    blank: Mask | None = None  # what stands for no mask, if None will not do
+    numbers: bool = False  # whether it needs 1 and 0 for True and False
+    unmasked: Tensor | None = None  # (queries, keys) of what is seen with no mask, if not all
 
-    def __post_init__(self) -> None:
-        # A factory may hand out a module that its owner still needs.
-        self.cleanup.enter_context(preserved(self.module))
-        call(self.module.eval)
+    @property
+    def module(self) -> nn.Module:
+        return self.signature.module
 
-    def run(self, inputs: Inputs, visible: Tensor | None = None) -> Tensor:
-        """The output, (batch, queries, d_model). It raises `Crash` or `WrongShape`."""
-        turned = {id(x): x if self.batch_first else x.transpose(0, 1).contiguous() for x in inputs}
-        query, key, value = (turned[id(x)] for x in inputs)
-        mask = None if visible is None else MASK_CONVENTIONS[str(self.convention)](visible)
-        result = call(self.module, query, key, value, mask)
-        output = result[0] if isinstance(result, tuple | list) and result else result
-        if fault := wrong_shape(output, query.shape):
-            raise WrongShape(fault)
-        assert isinstance(output, Tensor)
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return INPUTS[: self.arity]
+
+    def inputs(self, seed: int = 0) -> Inputs:
+        """Small enough that even unscaled scores leave every key some weight."""
+        generator, (batch, queries, keys) = torch.Generator().manual_seed(seed), self.sizes
+        shapes = [(queries, self.widths[0]), *[(keys, self.widths[1])] * 2]
+        return Inputs(*(torch.randn(batch, *shape, generator=generator) / 2 for shape in shapes))
+
+    def nudged(self, roles: tuple[str, ...], where: object = ...) -> Inputs:
+        """The usual inputs, with other numbers at one index of some of them."""
+        inputs, other = self.inputs(), self.inputs(seed=1)
+        for role in roles:
+            getattr(inputs, role)[where] = getattr(other, role)[where]
+        return inputs
+
+    def run(self, inputs: Inputs | None = None, mask: Mask | None = None) -> Tensor:
+        """The output, (batch, queries, width). It raises `Crash` or `WrongShape`."""
+        given = list(inputs or self.inputs())[: self.arity]
+        sizes = Sizes(*given[0].shape[:2], given[-1].size(1))
+        turned = {id(x): x if self.batch_first else x.transpose(0, 1).contiguous() for x in given}
+        masks = {one.name: self._spell(one, sizes) for one in (self.blank, mask) if one}
+        extras = {"batch": sizes.batch, "length": sizes.queries}
+        tables = self.tables.make(max(sizes[1:])) if self.tables else {}
+        flag = {"causal": True} if self.causal else {}
+        result = self.signature([turned[id(x)] for x in given], masks, extras | tables | flag)
+        output = _output(result, turned[id(given[0])].shape)
         return (output if self.batch_first else output.transpose(0, 1)).float().clone()
 
     @torch.no_grad()
-    def __call__(self, inputs: Inputs, visible: Tensor | None = None) -> Tensor:
-        return self.run(inputs, visible)
+    def __call__(self, inputs: Inputs | None = None, mask: Mask | None = None) -> Tensor:
+        return self.run(inputs, mask)
 
-    def reach(self, sizes: Sizes, role: str, visible: Tensor | None = None) -> Tensor:
-        """Nudge each position of one input in turn: (batch, queries, positions) of what moves."""
-        inputs, other = random_inputs(sizes), getattr(random_inputs(sizes, seed=1), role)
-        before, columns = self(inputs, visible), []
-        for position in range(other.shape[1]):
-            nudged = getattr(inputs, role).clone()
-            nudged[:, position] = other[:, position]
-            columns.append(moved(before, self(inputs._replace(**{role: nudged}), visible)))
-        return torch.stack(columns, dim=-1)
+    def _spell(self, mask: Mask, sizes: Sizes) -> Tensor:
+        """The mask as the module wants it."""
+        visible = mask.visible.expand(sizes)
+        if self.signature.meanings[mask.name] == "lengths":
+            return visible[:, 0].sum(dim=-1)
+        visible = visible[: None if "batch" in mask.layout else 1, None]
+        visible = visible[:, :, : None if "queries" in mask.layout else 1]
+        visible = visible.repeat(1, self.heads if "heads" in mask.layout else 1, 1, 1)
+        lengths = sizes._asdict() | {"heads": self.heads, "1": 1}
+        spelled = MASK_CONVENTIONS[self.convention or "keep"](visible)
+        spelled = spelled.reshape([lengths[axis] for axis in mask.layout])
+        return spelled.float() if self.numbers else spelled
 
-    def listens_to(self, role: str, inputs: Inputs, other: Inputs) -> bool:
-        """Whether the output changes when one input is taken from `other`."""
-        return not same(self(inputs), self(inputs._replace(**{role: getattr(other, role)})))
+    def layouts(self, name: str) -> tuple[Layout, ...]:
+        return (("batch",),) if self.signature.meanings[name] == "lengths" else LAYOUTS
 
-    @torch.no_grad()
-    def randomize(self, sizes: Sizes) -> None:
+    def watch(self, inputs: Inputs | None = None, mask: Mask | None = None) -> list[Attention]:
+        return observe(partial(self, inputs, mask))
+
+    def edited(self, edits: Mapping[Step, Edit]) -> Tensor:
+        """The output, when some results on the way are replaced."""
+        outputs = []
+        observe(lambda: outputs.append(self()), edits=edits)
+        return outputs[0]
+
+    def weights(self, inputs: Inputs | None = None, mask: Mask | None = None) -> Tensor | None:
+        """(heads of all examples, queries, keys), if every attention that ran has that shape."""
+        return stacked(self.watch(inputs, mask), self.sizes)
+
+    def reach(self, roles: tuple[str, ...] = (), mask: Mask | None = None) -> Tensor:
+        """Nudge each position in turn, by default of the keys: (batch, queries, positions)."""
+        roles, before = roles or self.roles[1:] or self.roles, self(mask=mask)
+        places = range(self.sizes.queries if roles == ("query",) else self.sizes.keys)
+        nudged = (self.nudged(roles, (slice(None), place)) for place in places)
+        return torch.stack([moved(before, self(inputs, mask)) for inputs in nudged], dim=-1)
+
+    def randomize(self) -> None:
         """Give the weights an ordinary size, since zero or tiny ones would hide every effect."""
         generator = torch.Generator().manual_seed(2)
         for matrix in filter(is_matrix, self.module.parameters()):
-            matrix.copy_(torch.randn(matrix.shape, generator=generator) / D_MODEL**0.5)
-        inputs = random_inputs(sizes)
-        before, after = self(inputs), self(inputs._replace(value=-inputs.value))
-        if (after - before).norm() < 0.05 * before.norm():  # perhaps a gate starts almost shut
-            for parameter in self.module.parameters():
-                if parameter.unique().numel() == 1 and parameter.abs().max() < 0.1:
-                    parameter.fill_(1)
+            matrix.data.normal_(std=self.widths[0] ** -0.5, generator=generator)
+        for parameter in self.module.parameters():  # a gate may start almost shut
+            if parameter.min() == parameter.max() and 0 <= parameter.max() < 0.1:
+                parameter.data.fill_(0.2)
 
-    def with_one_head(self, sizes: Sizes) -> "Subject":
-        twin = replace(self, module=call(self.factory, D_MODEL, 1))
-        twin(random_inputs(sizes))  # lazy layers make their weights now
-        twin.randomize(sizes)
-        return twin
+
+def stacked(found: list[Attention], sizes: Sizes) -> Tensor | None:
+    if not found or any(one.weights.shape[-2:] != sizes[1:] for one in found):
+        return None
+    return torch.cat([one.weights.reshape(-1, *sizes[1:]) for one in found]).float()
+
+
+def _output(result: object, shape: torch.Size) -> Tensor:
+    """The output among what a module returns. Its width is the module's own choice."""
+    parts = list(result.values()) if isinstance(result, Mapping) else result
+    parts = parts if isinstance(parts, tuple | list) and parts else [result]
+    fitting = [x for x in parts if isinstance(x, Tensor) and x.shape[:-1] == shape[:-1]]
+    if not fitting:
+        raise WrongShape(wrong_shape(parts[0], shape) or Failed("shape"))
+    return next((x for x in fitting if x.shape == shape), fitting[0])
