@@ -3,7 +3,7 @@
 import dis
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -33,10 +33,11 @@ _MEANINGS = {
     r"|(in_|out_|n_|num_)?(hiddens?|units|features?|feat|channels)",
     "dropout": r".*drop.*|p",
     "config": r".*(config|cfg|conf)|args|params|hparams|hp|opts?|options",
-    "source": r"(query|key|value|q|k|v|kv|context|memory|enc|encoder)_?(size|dim)|(d|dim)_(context|memory)",
+    "source": r"(query|key|value|q|k|v|kv|context|memory|enc|encoder)_?(size|dim)"
+    r"|(d|dim)_(context|memory)",
     "batch": r".*batch.*",
-    "length": r"max.*(len|length|positions?|embeddings|seq)|(context|ctx|seq|sequence)_?(len|length|size)"
-    r"|block_size|n_(ctx|positions)",
+    "length": r"max.*(len|length|positions?|embeddings|seq)"
+    r"|(context|ctx|seq|sequence)_?(len|length|size)|block_size|n_(ctx|positions)",
     "causal": r"(is_|use_)?causal",
     "switch": r".*bias|flash.*|(use|is|has)_.*|qk_norm",
     "index": r"layer_(idx|id|index|num|number)",
@@ -77,31 +78,34 @@ def meaning_of(name: str, patterns: dict[str, str] = _MEANINGS) -> str | None:
     return next((key for key in patterns if re.fullmatch(patterns[key], name.lower())), None)
 
 
-def call_by_name(function: Callable[..., object], given: dict[str, Any], *first: object) -> Any:
-    """Call with these arguments after the `first`: by position up to a gap, then by name."""
-    target = function.forward if isinstance(function, nn.Module) else function
-    positional, named = list(first), dict(given)
-    for one in parameters_of(target)[len(first) :]:
+def arranged(
+    parameters: Sequence[inspect.Parameter], given: dict[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    """The arguments by position up to the first gap, and the rest by name."""
+    positional, named = [], dict(given)
+    for one in parameters:
         if one.name not in named or one.kind == one.KEYWORD_ONLY:
             break
         positional.append(named.pop(one.name))
-    return call(function, *positional, **named)
+    return positional, named
 
 
 def build(factory: Any, design: Design, *, causal: bool) -> Built:
     """It raises `Crash` or `Obstacle`."""
     if isinstance(factory, nn.Module):
         return Built(factory, None, None)
-    meanings, values = _read(factory), _values(design, causal)
+    values = _values(design, causal)
     values["config"] = _Config(factory, values)
+    meanings = _read(factory)
     if unknown := [name for name, meaning in meanings.items() if meaning is None]:
         raise Obstacle(Unchecked("factory", names=", ".join(unknown)))
     try:
         if meanings or not inspect.signature(factory).parameters:
             given = {name: values[str(meaning)] for name, meaning in meanings.items()}
-            module = call_by_name(factory, given)
+            positional, named = arranged(parameters_of(factory), given)
+            module = call(factory, *positional, **named)
         else:
-            module = call(factory, *design)
+            module = _build_blindly(factory, design, values["config"])
     except Crash as crash:
         if guessed := [name for name, meaning in meanings.items() if meaning not in _SURE]:
             raise Obstacle(Unchecked("factory", names=", ".join(guessed))) from crash
@@ -113,9 +117,21 @@ def build(factory: Any, design: Design, *, causal: bool) -> Built:
     return Built(module, d_model, heads)
 
 
+def _build_blindly(factory: Callable[..., object], design: Design, config: object) -> object:
+    """For a factory that takes *args, as one behind a decorator may."""
+    try:
+        return call(factory, *design)
+    except Crash:
+        for arguments in ((config,), (config, 0)):
+            with suppress(Crash):
+                return call(factory, *arguments)
+        raise
+
+
 def _read(factory: Callable[..., object]) -> dict[str, str | None]:
     """The arguments to give, and what each means."""
-    parameters = parameters_of(factory)
+    chosen = getattr(factory, "keywords", {})  # by functools.partial
+    parameters = [one for one in parameters_of(factory) if one.name not in chosen]
     meanings = {one.name: meaning_of(one.name) for one in parameters}
     for one, usual in zip(parameters, Design._fields, strict=False):  # (d_model, n_heads)
         vague = meanings[one.name] in (None, "inner", "source")
@@ -126,15 +142,9 @@ def _read(factory: Callable[..., object]) -> dict[str, str | None]:
         meaning = meanings[one.name]
         # A second width that has a default, such as `out_dim=None`, is the module's own affair.
         again = meaning != "dropout" and meaning in given.values()
-        wanted = meaning in (*_SIZES, "causal") and not again
-        if (
-            meaning == "causal"
-            and one.default is True
-            or meaning == "dropout"
-            and one.default is False
-        ):
-            wanted = False
-        if wanted or one.default is one.empty:
+        switch = isinstance(one.default, bool)
+        wanted = one.default is False if meaning == "causal" else meaning in _SIZES and not switch
+        if (wanted and not again) or one.default is one.empty:
             given[one.name] = meaning
     return given
 
@@ -175,7 +185,8 @@ class _Config:
 
     def __init__(self, factory: Any, values: dict[str, object]) -> None:
         self._values = values
-        self._nearby = getattr(getattr(factory, "__init__", None), "__globals__", {})
+        home = inspect.getmodule(factory)
+        self._nearby = getattr(factory.__init__, "__globals__", {}) | (vars(home) if home else {})
 
     def __getattr__(self, name: str) -> object:
         meaning = meaning_of(name)

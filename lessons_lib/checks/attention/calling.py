@@ -10,26 +10,28 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from lessons_lib.checks.attention.building import Obstacle, call_by_name, meaning_of, parameters_of
+from lessons_lib.checks.attention.building import Obstacle, arranged, meaning_of, parameters_of
 from lessons_lib.checks.crashes import call
 from lessons_lib.checks.findings import Unchecked
 
 INPUTS = ("query", "key", "value")  # a memory counts as the key
 _ENDING = r"(_?(in|input|inputs|states?|seq|x))?"
 _MEANINGS = {
-    "nothing": r".*(cache|past).*|(layer_)?head_mask|.*_bias|ve|value_(embed.*|residual)|prev.*|mems?",
+    "cos": r"(freqs?_|rope_)?cos(_cached?|_table)?",
+    "sin": r"(freqs?_|rope_)?sin(_cached?|_table)?",
+    "angles": r"cos_sin|position_embeddings?|.*_(cis|complex)|freqs|angles"
+    r"|(rope|rotary)(_pos)?(_embs?|_cache|_freqs)?",
+    "nothing": r".*(cache|past).*|(layer_)?head_mask|.*_bias"
+    r"|ve|value_(embed.*|residual)|prev.*|mems",
     "lengths": r".*(lens|lengths|valid_len|valid_length)",
     "mask": r".*mask.*|m|keep|allowed|visible|pad|padding",
     "query": r"(x_?|in(put)?_)?(q|query|queries)" + _ENDING,
     "key": r"(x_?|in(put)?_)?(k|keys?)" + _ENDING,
     "value": r"(x_?|in(put)?_)?(v|values?)" + _ENDING,
     "memory": r"(.*_)?(memory|context|ctx|kv|key_value|enc|encoder|encoded|source|src|cond)(_.*)?"
-    r"|y|xa|x_?2|xkv",
+    r"|mem|y|xa|x_?2|xkv",
     "start": r"start(_pos)?|.*offset",
     "positions": r"(token_|input_)?(pos|positions?)(_ids)?",
-    "cos": r"(freqs?_|rope_)?cos",
-    "sin": r"(freqs?_|rope_)?sin",
-    "angles": r"cos_sin|position_embeddings?|.*_(cis|complex)|freqs|rope|rotary(_pos)?(_embs?)?",
     "causal": r"(is_|use_)?causal",
     "switch": r"(need|return|output|use)_.*",
 }
@@ -39,12 +41,14 @@ _ROTARY = ("cos", "sin", "angles")
 class Tables(NamedTuple):
     """One of the many forms in which a module may expect its rotary angles."""
 
-    kind: str  # "complex", "pair" of cosines and sines, the two "stacked", or the bare "angles"
+    kind: str  # "complex", a "pair" of cos and sin, those "stacked", bare "angles" or "positions"
     width: int
     axes: tuple[int, ...]  # before the features, with -1 for the positions
     layout: str  # each angle "once", or twice: in "halves" or as "neighbours"
 
     def make(self, length: int) -> dict[str, object]:
+        if self.kind == "positions":
+            return {"positions": torch.arange(length).view(self.axes)}
         count = self.width if self.layout == "once" else self.width // 2
         angles = torch.arange(length)[:, None] * 1e4 ** -(torch.arange(count) / count)
         if self.layout != "once":
@@ -54,8 +58,8 @@ class Tables(NamedTuple):
         angles = angles.view(*self.axes, self.width)
         cos, sin = angles.cos(), angles.sin()
         kinds = {"complex": torch.complex(cos, sin), "stacked": torch.stack([cos, sin], dim=-1)}
-        kinds["angles"] = angles
-        return {"cos": cos, "sin": sin, "angles": kinds.get(self.kind, (cos, sin))}
+        table = (kinds | {"angles": angles}).get(self.kind, (cos, sin))
+        return {"cos": cos, "sin": sin, "angles": table, "positions": torch.arange(length)[None]}
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class Signature:
 
     module: nn.Module
     adapter: Callable[..., object] | None
+    parameters: tuple[inspect.Parameter, ...]
     meanings: dict[str, str | None]  # by name
     required: frozenset[str]
     guessed: tuple[str, ...]  # names that say nothing, so a crash may be the check's fault
@@ -71,14 +76,13 @@ class Signature:
     @classmethod
     def of(cls, module: nn.Module, adapter: Callable[..., object] | None) -> "Signature":
         parameters = parameters_of(adapter)[1:] if adapter else parameters_of(module.forward)
-        if not parameters:  # it takes *args
-            usual: dict[str, str | None] = {name: name for name in (*INPUTS, "mask")}
-            return cls(module, adapter, usual, frozenset(usual), ())
+        by_place = inspect.Parameter.POSITIONAL_ONLY  # if it takes only *args
+        parameters = parameters or [inspect.Parameter(x, by_place) for x in (*INPUTS, "mask")]
         meanings, guessed = _read(parameters)
         required = frozenset(one.name for one in parameters if one.default is one.empty)
         if unknown := [name for name in meanings if name in required and not meanings[name]]:
             raise Obstacle(Unchecked("signature", names=", ".join(unknown)))
-        return cls(module, adapter, meanings, required, guessed)
+        return cls(module, adapter, tuple(parameters), meanings, required, guessed)
 
     def named(self, *meanings: str) -> list[str]:
         return [name for name, meaning in self.meanings.items() if meaning in meanings]
@@ -99,6 +103,8 @@ class Signature:
     def tables(self) -> Iterator[Tables]:
         """Every form of angles that is worth a try, if it takes any."""
         if not self.named(*_ROTARY):
+            if self.named("positions"):
+                yield from (Tables("positions", 0, axes, "once") for axes in ((1, -1), (-1,)))
             return
         kinds = ("complex", "pair", "stacked", "angles") if self.named("angles") else ("pair",)
         widths = (128, 64, 48, 32, 24, 16, 12, 8, 6, 4, 2)
@@ -108,21 +114,26 @@ class Signature:
     def __call__(
         self, inputs: list[Tensor], masks: dict[str, Tensor], extras: dict[str, Any]
     ) -> Any:
-        """`masks` go by name, and `extras` by meaning. The last input stands in for missing ones."""
+        """`masks` go by name, and `extras` by meaning. The last input fills any gap."""
         offered = dict(zip(INPUTS, inputs, strict=False)) | extras
-        if len(self.named(*INPUTS)) > 2 and len(inputs) == 2:
-            offered["value"] = inputs[1]
         spare = dict.fromkeys(INPUTS, inputs[-1]) | {"start": 0, "switch": False, "causal": False}
-        spare["positions"] = torch.arange(extras["length"]).repeat(extras["batch"], 1)
         given = {
             name: masks.get(name, offered.get(str(meaning), spare.get(str(meaning))))
             for name, meaning in self.meanings.items()
             if name in self.required or name in masks or meaning in offered
         }
-        first = (self.module,) if self.adapter else ()
-        if len(parameters_of(self.adapter or self.module.forward)) == len(first):
-            return call(self.adapter or self.module, *first, *given.values())
-        return call_by_name(self.adapter or self.module, given, *first)
+        positional, named = arranged(self.parameters, given)
+        if self.adapter:
+            return call(self.adapter, self.module, *positional, **named)
+        return call(self.module, *positional, **named)
+
+    def doubts(self) -> list[str]:
+        """The arguments that the check may have filled wrongly."""
+        masks = self.required.intersection(self.named("mask"))
+        made_up = self.required.intersection(self.named(*_ROTARY, "positions", "nothing"))
+        # The four arguments of a plain attention may have any names.
+        guessed = () if self.named("value") else self.guessed
+        return sorted({*guessed, *made_up, *(masks if len(masks) > 1 else ())})
 
 
 def _read(parameters: list[inspect.Parameter]) -> tuple[dict[str, str | None], tuple[str, ...]]:
@@ -131,8 +142,6 @@ def _read(parameters: list[inspect.Parameter]) -> tuple[dict[str, str | None], t
     for one in parameters:
         if meanings[one.name] == "mask" and isinstance(one.default, bool):
             meanings[one.name] = "causal"  # a switch, such as `use_mask=False`
-        elif meanings[one.name] == "nothing" and one.name == "mem" and one.default is one.empty:
-            meanings[one.name] = "memory"
     if "query" not in meanings.values():
         meanings[parameters[0].name] = "query"
     guessed = []

@@ -1,26 +1,30 @@
 """Find a way to call the module, by trying what its signature leaves open."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from itertools import product
+from itertools import islice, product
 
 import torch
 from torch import nn
 
-from lessons_lib.checks.attention.building import Built
+from lessons_lib.checks.attention.building import DESIGNS, Built
 from lessons_lib.checks.attention.calling import INPUTS
 from lessons_lib.checks.attention.rotary import judge_rotary
 from lessons_lib.checks.attention.subject import Mask, Sizes, Subject, WrongShape, is_matrix, same
 from lessons_lib.checks.crashes import Crash
-from lessons_lib.checks.findings import Failed
+from lessons_lib.checks.findings import Failed, Passed
+
+
+def refusal(subject: Subject) -> Failed | None:
+    """Why the module does not run when it is called in this way."""
+    try:
+        subject()
+    except (Crash, WrongShape) as error:
+        return error.finding()
+    return None
 
 
 def runs(subject: Subject) -> bool:
-    with suppress(Crash, WrongShape):
-        subject()
-        return True
-    return False
+    return refusal(subject) is None
 
 
 def likeliest(subject: Subject, built: Built) -> Subject:
@@ -38,9 +42,9 @@ def fit(subject: Subject, built: Built) -> Subject | None:
     for arity, pair in product(signature.arities(), dict.fromkeys([(widths[0],) * 2, *pairs])):
         if arity == 1 and pair[0] != pair[1]:
             continue
-        for masked in _with_blanks(replace(subject, arity=arity, widths=pair)):
-            if found := _with_tables(masked):
-                return _settle(found)
+        shaped = replace(subject, arity=arity, widths=pair)
+        if found := _with_tables(shaped) or _with_blank(shaped):
+            return _settle(found)
     return None
 
 
@@ -59,43 +63,52 @@ def _matrix_sizes(module: nn.Module) -> list[int]:
 
 def _widths(built: Built) -> list[int]:
     """The widths that its input may have."""
-    sizes = _matrix_sizes(built.module)
-    if built.d_model and (built.d_model in sizes or not sizes):
-        return [built.d_model]
-    return [built.d_model] * bool(built.d_model) + sizes or [128]  # type: ignore[list-item]
+    sizes, asked = _matrix_sizes(built.module), built.d_model
+    if asked:
+        return [asked] if asked in sizes else [asked, *sizes]
+    return sizes or [DESIGNS[0].d_model]  # lazy layers take any
 
 
-def _with_blanks(subject: Subject) -> Iterator[Subject]:
-    """Without a mask, and then with masks that hide nothing."""
-    yield subject
-    for name in subject.signature.required.intersection(subject.signature.masks(subject.arity)):
-        for numbers, layout in product((False, True), subject.layouts(name)):
-            yield replace(subject, blank=Mask(name, layout, torch.tensor(True)), numbers=numbers)
+def _with_blank(subject: Subject) -> Subject | None:
+    """With a mask that hides nothing, for a module that does not take None."""
+    names = subject.signature.required.intersection(subject.signature.masks(subject.arity))
+    for name, numbers in product(sorted(names), (False, True)):
+        blanks = [Mask(name, layout, torch.tensor(True)) for layout in subject.layouts(name)]
+        tried = [_with_tables(replace(subject, blank=one, numbers=numbers)) for one in blanks]
+        if found := list(filter(None, tried)):  # a mask with too many axes adds some to the weights
+            return min(found, key=lambda one: sum(seen.weights.dim() for seen in one.watch()))
+    return None
 
 
 def _with_tables(subject: Subject) -> Subject | None:
     """Prefer angles that the module turns into right rotations, since it may mean any layout."""
+    plain = subject if runs(subject) else None
+    forms = list(subject.signature.tables())
+    if not forms or (plain and _rotates_rightly(plain)):
+        return plain
+    running = filter(runs, (replace(subject, tables=tables) for tables in forms))
     first = None
-    for tables in subject.signature.tables():
-        if not runs(once := replace(subject, tables=tables)):
-            continue
-        for layout in ("once", "halves", "neighbours"):
-            candidate = replace(subject, tables=tables._replace(layout=layout))
-            if layout != "once" and not _one_for_each_feature(once, candidate):
-                break
-            if not any(isinstance(one, Failed) for one in judge_rotary(candidate)):
-                return candidate
+    for once in islice(running, 16):  # more run only if it does not use them
         first = first or once
-    return first or (subject if runs(subject) else None)
+        for candidate in (once, *_doubled(once)):
+            if _rotates_rightly(candidate):
+                return candidate
+    return first or plain
 
 
-def _one_for_each_feature(once: Subject, twice: Subject) -> bool:
-    """False if the module doubles the angles itself: more features turn than it is given angles."""
+def _rotates_rightly(subject: Subject) -> bool:
+    return any(isinstance(finding, Passed) for finding in judge_rotary(subject))
+
+
+def _doubled(once: Subject) -> list[Subject]:
+    """With each angle given twice, unless the module turns more features than it gets angles."""
     assert once.tables
-    for a, b in zip(once.watch()[:1], twice.watch(), strict=False):
+    twice = [replace(once, tables=once.tables._replace(layout=x)) for x in ("halves", "neighbours")]
+    for a, b in zip(once.watch()[:1], twice[0].watch(), strict=False):
         if a.query is not None and b.query is not None:
-            return bool((a.query != b.query).flatten(0, -2).any(dim=0).sum() <= once.tables.width)
-    return False
+            turned = (a.query != b.query).flatten(0, -2).any(dim=0).sum()
+            return twice if 0 < turned <= once.tables.width else []
+    return []
 
 
 def _settle(subject: Subject) -> Subject:
@@ -113,4 +126,6 @@ def _settle(subject: Subject) -> Subject:
             subject = replace(subject, arity=1 + key)
     if weights is not None:
         subject = replace(subject, heads=max(1, len(weights) // subject.sizes.batch))
+    longer = replace(subject, sizes=Sizes(3, 7, 7))
+    subject = longer if subject.heads == subject.sizes.queries == 5 and runs(longer) else subject
     return subject

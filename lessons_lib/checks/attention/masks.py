@@ -38,11 +38,22 @@ def probe_masks(subject: Subject, others: list[Sizes]) -> Findings:
     if not subject.convention or not names:
         yield Note("no-mask-argument" if subject.convention else "no-mask")
         return
+    if len(names) > 1:  # each may have a convention of its own, and only one can be declared
+        names.sort(key=lambda name: not _works(subject, name))
     yield from _probe_mask(subject, names[0], others)
-    for name in names[1:]:  # a second mask often has a convention of its own
-        tried = [_trials(replace(subject, convention=one), name) for one in MASK_CONVENTIONS]
-        if not any(map(_right, tried)) and (fault := _likeliest(tried[0] + tried[1], named=True)):
-            yield fault
+    for name in names[1:]:
+        readings = [replace(subject, convention=one) for one in MASK_CONVENTIONS]
+        if not any(_works(reading, name) for reading in readings):
+            trials = [trial for reading in readings for trial in _trials(reading, name)]
+            yield from filter(None, [_likeliest(trials, named=True)])
+
+
+def _works(subject: Subject, name: str) -> bool:
+    for layout in subject.layouts(name):
+        with suppress(Crash, WrongShape):
+            if _obeys(subject, _mask(subject, name, layout)):
+                return True
+    return False
 
 
 def _probe_mask(subject: Subject, name: str, others: list[Sizes]) -> Findings:
@@ -63,7 +74,14 @@ def _probe_mask(subject: Subject, name: str, others: list[Sizes]) -> Findings:
             shapes = {"layout": _name(trial.layout), "right": _name(alike[0])}
             yield Failed("mask-shape", trial.fault.picture, **shapes)
             return
-    yield _reweighs(subject, _mask(subject, name, right[0], alike=True)) or Passed("masks")
+    mask = _mask(subject, name, right[0], alike=True)
+    # A mask with a row for each query may take the place of the causal one. Padding cannot.
+    padding = "pad" in name or not any("queries" in layout for layout in right)
+    if subject.causal and padding:
+        keys_only = next((layout for layout in right if "queries" not in layout), right[0])
+        if subject.reach(mask=_mask(subject, name, keys_only))[:, 0, 1:].any():
+            yield Failed("future-leak.padding")
+    yield _reweighs(subject, mask) or Passed("masks")
     if not set(subject.layouts(name)[:5]) <= set(right):
         yield Note("mask-layouts", layouts=", ".join(map(_name, right)))
     with suppress(Crash, WrongShape):
@@ -88,9 +106,7 @@ def _explain(subject: Subject, name: str, trials: list[Trial]) -> Finding:
     fault = _likeliest(trials) or trials[0].fault
     assert fault
     for other in MASK_CONVENTIONS:
-        if other != subject.convention and _right(
-            _trials(replace(subject, convention=other), name)
-        ):
+        if other != subject.convention and _works(replace(subject, convention=other), name):
             known = fault.key in ("mask-inverted", "mask-added")
             key = f"{fault.key}.declared" if known else "mask-convention"
             declared = {"declared": subject.convention, "other": other}
@@ -103,15 +119,21 @@ def _name(layout: Layout) -> str:
 
 
 def _trials(subject: Subject, name: str, layouts: Iterable[Layout] | None = None) -> list[Trial]:
-    trials, unmasked = [], subject.unmasked
-    unmasked = torch.ones(subject.sizes[1:], dtype=torch.bool) if unmasked is None else unmasked
+    trials = []
     for layout in subject.layouts(name) if layouts is None else layouts:
         try:
             mask = _mask(subject, name, layout)
-            trials.append(Trial(layout, _diagnose(subject, mask, unmasked)))
+            fault = _diagnose(subject, mask)
+            # With too many axes, a mask adds some to the weights instead of raising an error.
+            refused = fault is not None and _shapes(subject, mask) != _shapes(subject, None)
+            trials.append(Trial(layout, fault, refused))
         except (Crash, WrongShape) as error:
             trials.append(Trial(layout, error.finding(), refused=True))
     return trials
+
+
+def _shapes(subject: Subject, mask: Mask | None) -> list[torch.Size]:
+    return [one.weights.shape for one in subject.watch(mask=mask)]
 
 
 def _mask(subject: Subject, name: str, layout: Layout, *, alike: bool = False) -> Mask:
@@ -128,14 +150,21 @@ def _mask(subject: Subject, name: str, layout: Layout, *, alike: bool = False) -
     return Mask(name, layout, visible.expand(subject.sizes))
 
 
+def _unmasked(subject: Subject) -> Tensor:
+    """What is seen with no mask: (queries, keys)."""
+    everything = torch.ones(subject.sizes[1:], dtype=torch.bool)
+    return everything if subject.unmasked is None else subject.unmasked
+
+
 def _asking(mask: Mask) -> Tensor:
-    """The queries that are no padding themselves, since those may get anything: (batch, queries)."""
+    """The queries that are not padding, which may get anything: (batch, queries)."""
     _, queries, keys = mask.visible.shape
     return mask.visible.diagonal(dim1=1, dim2=2) if queries == keys else mask.visible.any(dim=-1)
 
 
-def _shows(subject: Subject, reach: Tensor, wanted: Tensor, unmasked: Tensor, rows: Tensor) -> bool:
+def _shows(subject: Subject, reach: Tensor, wanted: Tensor, rows: Tensor) -> bool:
     """Whether just the wanted keys count. A mask may join a built-in one, or take its place."""
+    unmasked = _unmasked(subject)
     if subject.arity == 1:
         own = torch.eye(len(unmasked), dtype=torch.bool)
         reach, wanted = reach & ~own, wanted & ~own
@@ -146,22 +175,22 @@ def _shows(subject: Subject, reach: Tensor, wanted: Tensor, unmasked: Tensor, ro
     return bool(rows.any() and allowed and present)
 
 
-def _obeys(subject: Subject, mask: Mask, unmasked: Tensor) -> bool:
-    rows = _asking(mask) & (mask.visible & unmasked).any(dim=-1)
+def _obeys(subject: Subject, mask: Mask) -> bool:
+    rows = _asking(mask) & (mask.visible & _unmasked(subject)).any(dim=-1)
     reach = subject.reach(mask=mask)
     leaks = (reach & ~mask.visible)[rows].any()
     finite = subject(mask=mask)[rows].isfinite().all()
-    return bool(finite and not leaks) and _shows(subject, reach, mask.visible, unmasked, rows)
+    return bool(finite and not leaks) and _shows(subject, reach, mask.visible, rows)
 
 
-def _diagnose(subject: Subject, mask: Mask, unmasked: Tensor) -> Failed | None:
-    if _obeys(subject, mask, unmasked):
+def _diagnose(subject: Subject, mask: Mask) -> Failed | None:
+    if _obeys(subject, mask):
         return None
     alike = _mask(subject, mask.name, mask.layout, alike=True)
-    if "batch" in mask.layout and _obeys(subject, alike, unmasked):
+    if "batch" in mask.layout and _obeys(subject, alike):
         name = "mask-shape.examples"
     else:
-        name, mask = _name_mistake(subject, alike, unmasked), alike
+        name, mask = _name_mistake(subject, alike), alike
     seen, visible = subject.reach(mask=mask), mask.visible
     example = int((seen & ~visible).flatten(1).any(dim=1).int().argmax())
     row = visible[example, 0]
@@ -174,7 +203,7 @@ def _diagnose(subject: Subject, mask: Mask, unmasked: Tensor) -> Failed | None:
     )
 
 
-def _name_mistake(subject: Subject, mask: Mask, unmasked: Tensor) -> str:
+def _name_mistake(subject: Subject, mask: Mask) -> str:
     """The mask is the same for every example."""
     visible, plain, output = mask.visible[0], subject(), subject(mask=mask)
     opposite, everything, nothing = (
@@ -183,11 +212,12 @@ def _name_mistake(subject: Subject, mask: Mask, unmasked: Tensor) -> str:
     reach, rows = subject.reach(mask=mask), torch.ones(subject.sizes[:2], dtype=torch.bool)
     if output.isfinite().all() and same(output, opposite):
         return "mask-ignored"
-    if _shows(subject, reach, ~mask.visible, unmasked, rows):
+    if _shows(subject, reach, ~mask.visible, rows):
         return "mask-inverted"
     if "queries" not in mask.layout and same(plain[_asking(mask)], output[_asking(mask)]):
-        return "mask-shape.queries" if unmasked.all() else "mask-ignored"
-    if visible.shape == visible.T.shape and _shows(subject, reach, mask.visible.mT, unmasked, rows):
+        return "mask-shape.queries" if subject.unmasked is None else "mask-ignored"
+    square = "queries" in mask.layout and visible.shape == visible.T.shape
+    if square and _shows(subject, reach, mask.visible.mT, rows):
         return "mask-transposed"
     before, after = subject.weights(), subject.weights(mask=mask)
     if before is not None and after is not None:
@@ -196,11 +226,11 @@ def _name_mistake(subject: Subject, mask: Mask, unmasked: Tensor) -> str:
         for side in (visible, ~visible):
             if close(after, before * side):
                 return "mask-after-softmax"
-            if level_where(after, ~side & unmasked):
+            if level_where(after, ~side & _unmasked(subject)):
                 return "mask-multiplied"
     if not output.isfinite().all():
         blind = subject.weights(mask=mask._replace(visible=visible | True))
-        wiped = blind is not None and level_where(blind, unmasked)
+        wiped = blind is not None and level_where(blind, _unmasked(subject))
         return "mask-multiplied.additive" if wiped else "nan.mask"
     if same(plain, everything) and same(plain, nothing):
         return "mask-added"  # the softmax ignores a number that is added to a whole row

@@ -11,7 +11,7 @@ from torch import nn
 from lessons_lib.checks.attention import parameters, structure, weights
 from lessons_lib.checks.attention.building import DESIGNS, Built, Obstacle, build
 from lessons_lib.checks.attention.calling import Signature
-from lessons_lib.checks.attention.fitting import fit, fixed_length, likeliest, runs
+from lessons_lib.checks.attention.fitting import fit, fixed_length, likeliest, refusal, runs
 from lessons_lib.checks.attention.masks import probe_masks
 from lessons_lib.checks.attention.rotary import judge_rotary, rotated_too_early
 from lessons_lib.checks.attention.scale import judge_scale
@@ -114,23 +114,14 @@ def _explain_refusal(subject: Subject, built: Built) -> Findings:
                 if isinstance(fault, Failed) and not fault.key.startswith("unexplained"):
                     yield fault
                     return
-    signature = subject.signature
-    try:
-        likeliest(equal or subject, built).run() if not equal else replace(
-            equal, sizes=subject.sizes
-        )()
-    except (Crash, WrongShape) as error:
-        finding = error.finding()
-        made_up = signature.named("cos", "sin", "angles", "positions", "nothing")
-        unsure = [*signature.guessed, *(name for name in made_up if name in signature.required)]
-        if unsure and not equal:
-            yield Unchecked("guessed", names=", ".join(unsure), **_error(finding))
-        else:
-            yield from [finding, Note("equal-sizes")] if equal else [finding]
-
-
-def _error(finding: Finding) -> dict[str, object]:
-    return {"error": finding.values.get("error", finding.values.get("got"))}
+    failing = replace(equal, sizes=subject.sizes) if equal else likeliest(subject, built)
+    finding, doubts = refusal(failing), subject.signature.doubts()
+    assert finding
+    if doubts and not equal:
+        error = finding.values.get("error", finding.values.get("got"))
+        yield Unchecked("guessed", names=", ".join(doubts), error=error)
+    else:
+        yield from [finding, Note("equal-sizes")] if equal else [finding]
 
 
 def _unstable(subject: Subject) -> Failed | None:
@@ -206,10 +197,7 @@ def _refused(subject: Subject, other: Subject) -> Findings:
         yield from [Note("no-memory")] * (other.arity != subject.arity)
         return
     if not structure.depends_on_position(subject):
-        try:
-            other()
-        except (Crash, WrongShape) as error:
-            yield error.finding()
+        yield from filter(None, [refusal(other)])
     yield Note("equal-lengths")
 
 
@@ -221,7 +209,7 @@ def _probe_as_built(subject: Subject) -> Findings:
     level = Inputs(*(x[:, :1].expand_as(x) for x in subject.inputs()))
     silent = Inputs(*map(torch.zeros_like, level))
     yield from rotary or rotated_too_early(subject.watch(level), subject.watch(silent))
-    if subject.tables:
+    if subject.tables and subject.tables.kind != "positions":
         yield Note("angles")
     if subject.weights() is None and not any(
         one.weights.size(-2) == subject.sizes.queries for one in subject.watch()

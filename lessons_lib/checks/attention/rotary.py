@@ -1,9 +1,11 @@
 """Judge rotary positions: project every token to one vector, and see what position does to it."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
-from lessons_lib.checks.attention.observed import Attention, Edit, Run, observe, projecting
+from lessons_lib.checks.attention.observed import Attention, Edit, Run, Step, observe, projecting
 from lessons_lib.checks.findings import Failed, Finding, Findings, Note, Passed
 
 
@@ -15,11 +17,11 @@ def judge_rotary(run: Run, model: nn.Module | None = None) -> Findings:
     found = [attention for attention in observe(run, model) if attention.query is not None]
     if not found:
         return
-    # Nearly equal features look alike after any reshape, and still survive a layer normalization.
-    even = torch.tensor([1.01, 0.99])
-    mixed = torch.randn(found[0].d_k, generator=torch.Generator().manual_seed(0))
-    mixed += mixed.sign() / 2
-    runs = [observe(run, model, projecting(found, _repeat(x))) for x in (even, mixed, -mixed)]
+    steps = sorted(projecting(found, _even))
+    runs = [observe(run, model, dict.fromkeys(steps, _even))]
+    for sign in (1, -1):
+        edits: dict[Step, Edit] = {step: partial(_mixed, n, sign) for n, step in enumerate(steps)}
+        runs.append(observe(run, model, edits))
     for same in zip(*runs, strict=True):
         if same[0].query is not None and (finding := _judge(*same)):
             yield finding
@@ -28,13 +30,20 @@ def judge_rotary(run: Run, model: nn.Module | None = None) -> Findings:
 def rotated_too_early(level: list[Attention], silent: list[Attention]) -> Findings:
     """Given one token everywhere, and given zeros: positions that are added would show in both."""
     for one, zero in zip(level[:1], silent, strict=False):
-        if one.query is not None and zero.query is not None:
-            if _moves(one.query[..., :-1, :]) and not _moves(zero.query):
-                yield Failed("rope-before-projection")
+        if one.query is None or zero.query is None:
+            return
+        if _moves(one.query[..., :-1, :]) and not _moves(zero.query):
+            yield Failed("rope-before-projection")
 
 
-def _repeat(features: Tensor) -> Edit:
-    return lambda x: features.repeat(x.size(-1))[: x.size(-1)].to(x).expand_as(x)
+def _even(x: Tensor) -> Tensor:
+    """Nearly equal features look alike after any reshape, yet survive a layer normalization."""
+    return (0.99 + 0.02 * (torch.arange(x.size(-1)) % 2)).to(x).expand_as(x)
+
+
+def _mixed(seed: int, sign: int, x: Tensor) -> Tensor:
+    features = torch.randn(x.size(-1), generator=torch.Generator().manual_seed(seed))
+    return (sign * (features + features.sign() / 2)).to(x).expand_as(x)
 
 
 def _differ(a: Tensor, b: Tensor, share: float) -> bool:

@@ -38,7 +38,7 @@ def batch_leak(subject: Subject) -> Failed | None:
     with suppress(Crash, WrongShape):
         if not _crosses(_example_reach(replace(subject, batch_first=not subject.batch_first))):
             key = "batch-leak.declared"
-    # A softmax over the examples mixes them too, as does a wrong reshape of a sequence-first tensor.
+    # A softmax over the examples mixes them too, as does a wrong reshape when time comes first.
     single = replace(subject, sizes=subject.sizes._replace(batch=1))
     with suppress(Crash, WrongShape):
         if key == "batch-leak" and (
@@ -50,7 +50,7 @@ def batch_leak(subject: Subject) -> Failed | None:
 
 
 def wrong_split(subject: Subject) -> Failed | None:
-    """Token 1 should be the same row of every head's queries, keys and values, and not every row."""
+    """Token 1 should be row 1 of every head's queries, keys and values, and not every row."""
     nudged = subject.watch(subject.nudged(INPUTS, (slice(None), 1)))
     for before, after in zip(subject.watch(), nudged, strict=False):
         for role in INPUTS if before.query is not None else ():
@@ -58,12 +58,11 @@ def wrong_split(subject: Subject) -> Failed | None:
             rows = rows.reshape(-1, rows.size(-1))  # (heads of all examples, positions)
             whole = rows.all(dim=1)
             if role == "query" and whole.any() and not rows[~whole].any() and not whole.all():
-                reach = subject.reach().any(dim=0)
-                picture = Picture.of(reach, torch.ones_like(reach))
-                variant = "heads-not-tokens.mixed" if _crosses(reach) else "heads-not-tokens"
-                return Failed(
-                    variant, picture, length=subject.sizes.keys, shape=before.weights.shape
-                )
+                reach, shape = subject.reach().any(dim=0), before.weights.shape
+                if not _crosses(reach) or shape[-2:] != subject.sizes[1:]:
+                    key = "heads-not-tokens.mixed" if _crosses(reach) else "heads-not-tokens"
+                    picture = Picture.of(reach, torch.ones_like(reach))
+                    return Failed(key, picture, length=subject.sizes.keys, shape=shape)
             fits = rows.size(1) == (
                 subject.sizes.queries if role == "query" else subject.sizes.keys
             )
@@ -108,8 +107,8 @@ def miswired_inputs(subject: Subject) -> Failed | None:
     weighing, length = deciding("weights"), subject.sizes.keys
     if not weighing:
         return Failed("unexplained.uniform")
-    if subject.arity == 1:
-        return None
+    if subject.arity == 1 or (subject.arity == 2 and subject.signature.guessed):
+        return None  # a second input of unknown meaning need not be a memory
     if "key" not in weighing:
         if "value" not in weighing:
             return Failed("keys-from-query", length=length)
@@ -136,13 +135,15 @@ def depends_on_position(subject: Subject) -> bool:
 def special_cases(subject: Subject) -> Failed | None:
     """One example, one query, or one tensor given three times must change nothing."""
     inputs, whole = subject.inputs(), subject()
-    x, several = inputs.query, subject.arity > 1
+    x = inputs.query
     if not same(whole[:1], subject(Inputs(*(part[:1] for part in inputs)))):
         return Failed("unexplained.one-example")
-    if several and subject.sizes.queries != subject.sizes.keys and not depends_on_position(subject):
-        if not same(whole[:, :1], subject(inputs._replace(query=x[:, :1]))):
-            return Failed("unexplained.one-query")
-    elif several and x.shape == inputs.key.shape:
-        if not same(subject(Inputs(x, x.clone(), x.clone())), subject(Inputs(x, x, x))):
-            return Failed("unexplained.one-tensor")
-    return None
+    if subject.arity == 1:
+        return None
+    if x.shape == inputs.key.shape:
+        alike = same(subject(Inputs(x, x.clone(), x.clone())), subject(Inputs(x, x, x)))
+        return None if alike else Failed("unexplained.one-tensor")
+    if subject.sizes.queries == subject.sizes.keys or depends_on_position(subject):
+        return None
+    alike = same(whole[:, :1], subject(inputs._replace(query=x[:, :1])))
+    return None if alike else Failed("unexplained.one-query")

@@ -38,6 +38,10 @@ class Sizes(NamedTuple):
     keys: int
 
 
+# Few modules have 3 or 5 heads, so one axis cannot stand in for another.
+USUAL = Sizes(batch=3, queries=5, keys=5)
+
+
 class Inputs(NamedTuple):
     """A module with one input gets the query alone, and one with a memory gets the key too."""
 
@@ -86,8 +90,7 @@ class Subject:
     heads: int = 1
     arity: int = 1  # how many different inputs it gets
     widths: tuple[int, int] = (1, 1)  # of the query, and of the other inputs
-    # Few modules have 3, 5 or 7 heads, so one axis cannot stand in for another.
-    sizes: Sizes = Sizes(batch=3, queries=5, keys=5)
+    sizes: Sizes = USUAL
     tables: Tables | None = None
     blank: Mask | None = None  # what stands for no mask, if None will not do
     numbers: bool = False  # whether it needs 1 and 0 for True and False
@@ -120,10 +123,9 @@ class Subject:
         sizes = Sizes(*given[0].shape[:2], given[-1].size(1))
         turned = {id(x): x if self.batch_first else x.transpose(0, 1).contiguous() for x in given}
         masks = {one.name: self._spell(one, sizes) for one in (self.blank, mask) if one}
-        extras = {"batch": sizes.batch, "length": sizes.queries}
         tables = self.tables.make(max(sizes[1:])) if self.tables else {}
         flag = {"causal": True} if self.causal else {}
-        result = self.signature([turned[id(x)] for x in given], masks, extras | tables | flag)
+        result = self.signature([turned[id(x)] for x in given], masks, tables | flag)
         output = _output(result, turned[id(given[0])].shape)
         return (output if self.batch_first else output.transpose(0, 1)).float().clone()
 

@@ -45,9 +45,9 @@ def not_an_average(subject: Subject) -> Failed | None:
         return Failed("softmax-twice")
     if fault := wrong_axis(subject):
         return fault
-    if scores := scoring(found, 2):
-        if same(subject.edited(scoring(found, 0)), subject.edited(scores)):
-            return Failed("unexplained.uniform") if subject().isfinite().all() else None
+    scores = scoring(found, 2)
+    if scores and same(subject.edited(scoring(found, 0)), subject.edited(scores)):
+        return Failed("unexplained.uniform") if subject().isfinite().all() else None
     weights = stacked(found, subject.sizes)
     if weights is None or _even_sums(weights):
         return None
@@ -74,9 +74,9 @@ def wrong_heads(subject: Subject, asked: int | None) -> Failed | None:
         return None
     first = found[0]
     narrow = first.value is not None and first.value.shape[:-2].numel() > 1
-    if len(weights) > 1 or narrow or (asked and first.d_k >= subject.widths[0]):
-        if same(weights, weights[:1].expand_as(weights)):
-            return Failed("heads-ignored")
+    several = len(weights) > 1 or narrow or (asked and first.d_k >= subject.widths[0])
+    if several and same(weights, weights[:1].expand_as(weights)):
+        return Failed("heads-ignored")
     if first.key is None or first.value is None or first.key.shape[:-2] != first.value.shape[:-2]:
         return None
     keys, values = (_groups(x) for x in (first.key, first.value))
@@ -150,7 +150,7 @@ def _name_leak(subject: Subject, past: Tensor) -> str:
     """With all scores 0, a mask that is merely added leaves two levels of weight."""
     edits = projecting(subject.watch(), torch.zeros_like)
     weights = stacked(observe(subject, edits=edits), subject.sizes)
-    if weights is not None and level_where(weights, past) and level_where(weights, ~past):
-        if not level_where(weights, past | ~past):
-            return "mask-added.built-in"
-    return "mask-ignored.built-in"
+    if weights is None or level_where(weights, past | ~past):
+        return "mask-ignored.built-in"
+    two_levels = level_where(weights, past) and level_where(weights, ~past)
+    return "mask-added.built-in" if two_levels else "mask-ignored.built-in"

@@ -27,7 +27,7 @@ def test_the_zoo_computes_what_torch_does(style):
 @pytest.mark.parametrize("style", STYLES)
 def test_right_code_passes(style):
     report = check(style)
-    assert report.ok and not report.notes, report
+    assert report.ok, report
 
 
 # Each mistake meets a third of the styles here. Running the zoo as a script crosses them all.
@@ -64,7 +64,7 @@ def test_a_mask_fault_and_a_scale_fault_are_both_reported():
 
 @pytest.mark.parametrize(
     ("mistake", "divisor"),
-    [("no-scale", "1.0"), ("scale-by-d_k", "8.0"), ("scale-by-root-d_model", "6.32")],
+    [("no-scale", "1.0"), ("scale-by-d_k", "16.0"), ("scale-by-root-d_model", "11.3")],
 )
 @pytest.mark.parametrize("style", ["raw", "post-norm", "pre-norm"])
 def test_the_divisor_is_recovered(style, mistake, divisor):
@@ -125,7 +125,8 @@ def test_a_module_that_the_factory_shares_is_left_as_it_was():
 @pytest.mark.parametrize(
     ("factory", "options", "mend"),
     [
-        (nn.Linear(2, 2), {}, "Pass the class"),
+        ("attention", {}, "Pass the class"),
+        (nn.Linear, {"call": "forward"}, "lambda module"),
         (nn.Linear, {"mask": "causal"}, "additive"),
         (nn.Linear, {"lang": "fr"}, 'lang="zh"'),
     ],

@@ -49,7 +49,8 @@ def scaled(q, k):
         ("shape", lambda q, k, v: scaled(q, k).softmax(-1)),
         ("shape", lambda q, k, v: None),
         ("crash", lambda q, k, v: (q @ k).softmax(-1) @ v),
-        ("unexplained", lambda q, k, v: scaled(q, k).softmax(-1).softmax(-1) @ v),
+        ("softmax-twice", lambda q, k, v: scaled(q, k).softmax(-1).softmax(-1) @ v),
+        ("nan", lambda q, k, v: F.normalize(scaled(q, k).exp(), p=1, dim=-1) @ v),
         ("unexplained", lambda q, k, v: v.mean(-2, keepdim=True).expand_as(q)),
     ],
 )
@@ -64,7 +65,8 @@ def test_scaled_dot_product(expected, function, lang):
     [
         ("passed", lambda s, m: s.masked_fill(~m, -INF).softmax(-1).nan_to_num()),
         ("passed", lambda s, m: s.masked_fill_(m == 0, -1e9).softmax(-1) * m),
-        ("passed", lambda s, m: F.normalize(s.exp() * m, p=1, dim=-1)),
+        ("nan", lambda s, m: F.normalize(s.exp() * m, p=1, dim=-1)),
+        ("softmax-twice", lambda s, m: s.softmax(-1).masked_fill(~m, -INF).softmax(-1)),
         ("unsolved", blank),
         ("nan", lambda s, m: s.masked_fill(~m, -INF).softmax(-1)),
         ("nan", lambda s, m: s.masked_fill(~m, -INF).softmax(-1) * m),

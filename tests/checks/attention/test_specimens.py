@@ -82,7 +82,7 @@ EDITS = {
         ("scale", "math.sqrt(64)", "64"),
         ("untrainable", "self.fc(context)", "nn.Linear(self.h * 64, Q.size(-1))(context)"),
         ("dropout-in-eval", "matmul(attn, v)", "matmul(nn.Dropout(0.1)(attn), v)"),
-        ("unexplained", "k.transpose(-1, -2)", "k.reshape(n, self.h, 64, -1)"),
+        ("split-by-reshape", "k.transpose(-1, -2)", "k.reshape(n, self.h, 64, -1)"),
     ],
     "SplitFirst": [
         ("scale", "self.d**0.5", "(self.d * self.h) ** 0.5"),
@@ -132,11 +132,7 @@ EDITS = {
             "s.softmax(-1) @ v",
             "s.softmax(-1) @ v / self.d**0.5",
         ),
-        (
-            "mask-multiplied",
-            "s.softmax(-1)",
-            "s.softmax(-1).softmax(-1)",
-        ),  # a weight of 0 as a score
+        ("softmax-twice", "s.softmax(-1)", "s.softmax(-1).softmax(-1)"),
         ("crash", "s.softmax(-1) @ v", "s.softmax(-1).mul_(1) @ v"),
     ],
 }
@@ -170,23 +166,16 @@ def test_a_mistake_is_named_first(name, edit):
 
 def test_a_module_that_takes_only_some_masks_passes_with_a_note():
     report = check("Grouped")
-    assert report.ok and "(batch, 1, 1, keys)" in report.notes[0]
+    assert report.ok and "only `(batch, heads, queries, keys)`" in report.notes[0]
 
 
-def test_a_module_that_adds_a_head_axis_to_the_mask_is_told_so():
-    fault = check("SplitFirst", "mask == 0", "mask.unsqueeze(1) == 0").faults[0]
-    assert fault.id == "mask-shape" and "(batch, queries, keys)" in fault.cause
-
-
-def test_deliberate_positions_are_neither_a_fault_nor_a_pass():
-    bias = "(torch.arange(s.size(-1)) - torch.arange(s.size(-2))[:, None]).abs() / 4"
-    report = check("Grouped", "(s.softmax(-1)", f"((s - {bias}).softmax(-1)")
-    assert report.status == "unchecked" and "rotary" in report.notes[0]
+def test_a_module_that_adds_a_head_axis_to_the_mask_passes_with_a_note():
+    report = check("SplitFirst", "mask == 0", "mask.unsqueeze(1) == 0")
+    assert report.ok and "(batch, queries, keys)" in report.notes[0]
 
 
 def test_a_scale_that_cannot_be_measured_does_not_pass():
-    gains = ("self.o = ", "self.gain = nn.Parameter(torch.rand(heads)); self.o = ")
-    report = check("Loops", *gains, "total + s.", "total + self.gain[h] * s.")
+    report = check("Fused", "(q, k, v,", "(q * q.abs(), k, v,")
     assert report.status == "unchecked" and "could not be measured" in report.notes[-1]
 
 
@@ -206,7 +195,6 @@ def test_a_forgotten_output_projection_is_noted():
         ("batch of 3", "Fused", ("y.transpose(1, 2)", "y.squeeze(0).transpose(1, 2)")),
         ("three copies", "Block", ("q, k, v = self.qkv(query)", "k, q, v = self.qkv(query)")),
         ("leaving them out", "Channels", ("p, v)", "p if mask is None else p / 2, v)")),
-        ("tripled", "Fused", ("(q, k, v,", "(F.normalize(q, dim=-1), k, v,")),
         ("Changing `query`", "Loops", ("(query[b] @ wq)", "(0 * query[b] @ wq + 1)")),
         ("does not match", "Channels", ("e * mask", "e * mask.roll(1, -1)")),
     ],

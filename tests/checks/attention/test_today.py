@@ -29,8 +29,18 @@ EDITS = {
         ("mask-inverted", "== 0, -math.inf", "== 1, -1e9"),
         ("mask-transposed", ".tril()", ".triu()"),
         ("mask-multiplied", "-math.inf", "0"),
-        ("mask-added", "s.masked_fill(self.past[:, :, :t, :t] == 0, -math.inf)", "s + self.past[0, 0, :t, :t]"),
-        ("mask-after-softmax", "s = s.masked", "s.masked", "-1)) @", "-1)) * self.past[0, 0, :t, :t] @"),
+        (
+            "mask-added",
+            "s.masked_fill(self.past[:, :, :t, :t] == 0, -math.inf)",
+            "s + self.past[0, 0, :t, :t]",
+        ),
+        (
+            "mask-after-softmax",
+            "s = s.masked",
+            "s.masked",
+            "-1)) @",
+            "-1)) * self.past[0, 0, :t, :t] @",
+        ),
         ("off-by-one", ".tril()", ".tril(1)"),
         ("off-by-one", ".tril()", ".tril(-1)"),
         ("projection-reused", "in (q, k, v)", "in (q, k, k)"),
@@ -52,7 +62,11 @@ EDITS = {
     "Lengths": [
         ("mask-shape", "repeat_interleave(self.h)", "repeat(self.h)"),
         ("mask-multiplied", "-1e6", "0"),
-        ("split-by-reshape", "(self.h, -1)).permute(0, 2, 1, 3).flatten(0, 1)", "(self.h, -1)).reshape(len(x) * self.h, x.size(1), -1)"),
+        (
+            "split-by-reshape",
+            "(self.h, -1)).permute(0, 2, 1, 3).flatten(0, 1)",
+            "(self.h, -1)).reshape(len(x) * self.h, x.size(1), -1)",
+        ),
     ],
     "FromNothing": [
         ("nan", "stable_softmax(s, -1)", "s.exp() / s.exp().sum(-1, keepdim=True)"),
@@ -66,7 +80,11 @@ EDITS = {
     ],
     "Cached": [
         ("scale", "math.sqrt(self.d)", "math.sqrt(x.size(-1))"),
-        ("groups-mismatched", "values[:b, :end].repeat_interleave(self.n, dim=2)", "values[:b, :end].repeat(1, 1, self.n, 1)"),
+        (
+            "groups-mismatched",
+            "values[:b, :end].repeat_interleave(self.n, dim=2)",
+            "values[:b, :end].repeat(1, 1, self.n, 1)",
+        ),
         ("mask-ignored", "s + mask", "s"),
         ("rope-one-sided", "self.turn(q, freqs_cis)", "q"),
     ],
@@ -74,14 +92,33 @@ EDITS = {
         ("scale", "is_causal=True", "is_causal=True, scale=1"),
         ("mask-ignored", "is_causal=True", "is_causal=False"),
         ("rope-layout", "b * cos - a", "b * cos + a"),
-        ("heads-not-tokens", ".transpose(1, 2)", "", ", enable_gqa=True", "", 'config["n_kv_groups"]', 'config["n_heads"]'),
+        (
+            "heads-not-tokens",
+            ".transpose(1, 2)",
+            "",
+            ", enable_gqa=True",
+            "",
+            'config["n_kv_groups"]',
+            'config["n_heads"]',
+        ),
     ],
     "Partial": [
         ("rope-layout", ".repeat(1, 2)", ".repeat_interleave(2, 1)"),
-        ("rope-axis", "self.turn(q) @ self.turn(k).mT", "self.turn(q.transpose(1, 2)).transpose(1, 2) @ self.turn(k.transpose(1, 2)).permute(0, 2, 3, 1)"),
-        ("rope-before-projection", "self.turn(q) @ self.turn(k)", "q @ k", "qkv(hidden_states)", "qkv(self.turn(hidden_states))"),
+        (
+            "rope-axis",
+            "self.turn(q) @ self.turn(k).mT",
+            "self.turn(q.transpose(1, 2)).transpose(1, 2) @ self.turn(k.transpose(1, 2)).permute(0, 2, 3, 1)",
+        ),
+        (
+            "rope-before-projection",
+            "self.turn(q) @ self.turn(k)",
+            "q @ k",
+            "qkv(hidden_states)",
+            "qkv(self.turn(hidden_states))",
+        ),
         ("scale", "** -0.5", "** -1"),
         ("future-leak", "(back < 0) | (back >= self.window)", "back.abs() >= self.window"),
+        ("future-leak", "(back < 0) |", "((back < 0) & (attention_mask is None)) |"),
         ("mask-ignored", "s = s + (1.0", "s + (1.0"),
         ("mask-inverted", "(1.0 - attention_mask[", "(attention_mask["),
     ],
@@ -89,14 +126,24 @@ EDITS = {
         ("keys-from-query", "to_kv(source)", "to_kv(x)"),
         ("scale", " * self.d**-0.5", ""),
         ("softmax-axis", "softmax(dim=-1)", "softmax(dim=-2)"),
-        ("merge-by-reshape", "-> b i g r d", "-> b g r i d", "y.flatten(2)", "y.reshape(*x.shape[:2], -1)"),
+        (
+            "merge-by-reshape",
+            "-> b i g r d",
+            "-> b g r i d",
+            "y.flatten(2)",
+            "y.reshape(*x.shape[:2], -1)",
+        ),
         ("mask-shape", "mask[:, :, None] & mask[:, None, :]", "mask[:, :, None]"),
         ("unexplained", "b j g d -> b i", "b k g d -> b i"),
     ],
     "Patches": [
         ("scale", "(dim // num_heads) ** -0.5", "dim**-0.5"),
         ("dropout-in-eval", ", self.training", ""),
-        ("split-by-reshape", "(b, n, 3, self.h, -1).permute(2, 0, 3, 1, 4)", "(b, 3, self.h, n, -1).unbind(1)"),
+        (
+            "split-by-reshape",
+            "(b, n, 3, self.h, -1).permute(2, 0, 3, 1, 4)",
+            "(b, 3, self.h, n, -1).unbind(1)",
+        ),
     ],
     "Relative": [
         ("scale", "hid_dim / n_heads", "hid_dim / 1"),
@@ -109,7 +156,7 @@ EDITS = {
         ("no-softmax", " / e.sum(-1, keepdim=True)", ""),
         ("mask-ignored", "s = s.masked_fill(key", "s.masked_fill(key"),
     ],
-}  # fmt: skip
+}
 
 
 def check(name, *edit, **options):

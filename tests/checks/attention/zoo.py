@@ -103,7 +103,7 @@ STYLES = {
     "interleaved-bmm": Style(Interleaved, "bmm", "both", mask="additive"),
     "innermost": Style(Innermost, softmax="shifted", output="tiny", mask="hide"),
     "packed-kv": Style(PackedKeyValue, "einsum", fill=torch.finfo().min, output="zero"),
-    "raw": Style(Raw, "loop", softmax="naive", output="none", returns_weights=True),
+    "raw": Style(Raw, "loop", softmax="logarithmic", output="none", returns_weights=True),
     "per-head": Style(PerHead, "bmm", fill=-1e4, batch_first=False, mask="additive"),
     "convolution": Style(lambda d, h: Separate(d, h, Convolution), "loop", "query"),
     "rectified": Style(lambda d, h: Separate(d, h, rectified), fill=-(2.0**32) + 1),
@@ -141,6 +141,8 @@ MISTAKES = CATALOGUE | {
     "key-value-swapped": "key-value-swapped",
     "query-key-swapped": "query-key-swapped",
     "no-softmax": "no-softmax",
+    "softmax-twice": "softmax-twice",
+    "overflow": "nan",
     "heads-ignored": "heads-ignored",
     "mask-transposed": "mask-transposed",
     "mask-of-first-example": "mask-shape",
@@ -254,9 +256,13 @@ class Attention(nn.Module):
             return scores
         axes = {"softmax-over-batch": 0, "softmax-over-heads": 1, "softmax-over-queries": 2}
         axis = next((axis for name, axis in axes.items() if self.has(name)), 3)
-        if self.style.softmax == "torch":
+        if self.has("softmax-twice"):
+            scores = scores.softmax(dim=axis)
+        if self.style.softmax == "torch" and not self.has("overflow"):
             return scores.softmax(dim=axis)
-        powers = (scores - scores.max() if self.style.softmax == "shifted" else scores).exp()
+        if self.style.softmax == "logarithmic" and not self.has("overflow"):
+            return (scores - scores.logsumexp(dim=axis, keepdim=True)).exp()
+        powers = (scores if self.has("overflow") else scores - scores.amax(axis, True)).exp()
         return powers / powers.sum(dim=axis, keepdim=True)
 
 
