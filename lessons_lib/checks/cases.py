@@ -13,15 +13,23 @@ from types import UnionType
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from lessons_lib.checks.crashes import Crash, call
 from lessons_lib.checks.findings import Failed, Finding, Findings, Passed
 from lessons_lib.checks.wording import readable
+from lessons_lib.text import PAD
 
 Function = Callable[..., Any]
 Case = tuple[Any, ...]
 Quirks = tuple[str, ...]
+
+
+def padded_with(pad_id: int, rows: Sequence[Sequence[int]]) -> Tensor:
+    """Rows that were written with the course's pad id. It changes places with the caller's."""
+    swap = {PAD: pad_id, pad_id: PAD}
+    return torch.tensor([[swap.get(index, index) for index in row] for row in rows])
 
 
 def plain(value: Any) -> Any:

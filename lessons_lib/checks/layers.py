@@ -1,7 +1,11 @@
 """The check of a decoder layer, for lesson 05."""
 
 import copy
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import permutations
 from operator import methodcaller
 from typing import Any
 
@@ -14,7 +18,7 @@ from lessons_lib.checks.findings import Failed, Findings, Passed, Picture
 from lessons_lib.checks.influence import influence
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import close, run_check, wrong_shape
-from lessons_lib.model import causal_mask
+from lessons_lib.model import causal_mask, record_attention
 
 _D_MODEL, _HEADS, _D_FF = 48, 4, 80
 _NOISE = 1e-5
@@ -125,8 +129,53 @@ def _probe_parts(layer: nn.Module) -> Findings:
     elif _size(large).mean() < 20 and _size(run(x, memory)).std() > 5e-3:
         yield Failed("norm-misplaced")
     else:
-        yield Passed("norms")
+        post_norm = bool(_size(large).mean() < 20)
+        yield _inner_norm_fault(layer, x, memory, post_norm=post_norm) or Passed("norms")
+    if fault := reuse_fault(layer, lambda: run(x, memory)):
+        yield fault
     yield Passed("nonlinear") if _bends(run) else Failed("nonlinearity-missing")
+
+
+def _inner_norm_fault(
+    layer: nn.Module, x: Tensor, memory: Tensor, *, post_norm: bool
+) -> Failed | None:
+    """A later norm, or a softmax, hides a missing norm from the output. So look inside."""
+    with record_attention(layer) as recorded:
+        _Runner(layer)(1000 * x, memory)
+    # Large queries put all the weight on one key. Only post-norm's first attention may get them.
+    for weights in list(recorded.values())[post_norm:]:
+        if weights.amax(dim=-1).mean() > 0.98:
+            crosses = weights.size(-1) == memory.size(1)
+            return Failed("norm-missing.cross" if crosses else "norm-missing.self")
+    outputs: list[Any] = []
+    with ExitStack() as hooks:
+        for part in layer.modules():
+            hooks.enter_context(part.register_forward_hook(lambda *seen: outputs.append(seen[2])))
+        _Runner(layer)(1000 * x, 1000 * memory)
+    wide = [out for out in outputs if isinstance(out, Tensor) and out.size(-1) == _D_FF]
+    return Failed("norm-missing.feed") if any(_size(out).mean() > 20 for out in wide) else None
+
+
+def reuse_fault(model: nn.Module, run: Callable[[], object]) -> Failed | None:
+    """One part runs twice, while its twin beside it never does."""
+    calls = Counter[nn.Module]()
+    with ExitStack() as hooks:
+        for part in model.modules():
+            hooks.enter_context(part.register_forward_pre_hook(lambda ran, _: calls.update([ran])))
+        run()
+    weighted = {part: name for name, part in model.named_modules() if list(part.parameters())}
+    for parent in model.modules():
+        usual = max(calls[parent], 1)
+        for busy, idle in permutations([part for part in parent.children() if part in weighted], 2):
+            if calls[busy] <= usual or any(calls[one] for one in idle.modules()):
+                continue
+            if type(busy) is type(idle) and _shapes(busy) == _shapes(idle):
+                return Failed("part-reused", busy=weighted[busy], idle=weighted[idle])
+    return None
+
+
+def _shapes(part: nn.Module) -> list[torch.Size]:
+    return [parameter.shape for parameter in part.parameters()]
 
 
 def _size(vectors: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lessons_lib.checks.cases import Function, show
+from lessons_lib.checks.cases import Function, padded_with, show
 from lessons_lib.checks.crashes import call
 from lessons_lib.checks.findings import Failed, Findings, Note, Passed, Picture
 from lessons_lib.checks.report import Report
@@ -22,9 +22,12 @@ def check_causal_mask(fn: Function, mask: str = "keep", *, lang: str | None = No
     return run_check("masks", "causal-mask", _probe_causal(fn, _convention(mask)), lang=lang)
 
 
-def check_padding_mask(fn: Function, mask: str = "keep", *, lang: str | None = None) -> Report:
+def check_padding_mask(
+    fn: Function, mask: str = "keep", *, pad_id: int = PAD, lang: str | None = None
+) -> Report:
     """`fn(ids)` takes (batch, keys). Its mask broadcasts to (batch, heads, queries, keys)."""
-    return run_check("masks", "padding-mask", _probe_padding(fn, _convention(mask)), lang=lang)
+    probes = _probe_padding(fn, _convention(mask), pad_id)
+    return run_check("masks", "padding-mask", probes, lang=lang)
 
 
 def _convention(mask: str) -> str:
@@ -81,17 +84,22 @@ def _causal_fault(allowed: Tensor) -> Failed | None:
     return Failed(key, picture, length=len(allowed), query=query, column=column)
 
 
-def _probe_padding(fn: Function, convention: str) -> Findings:
+def _probe_padding(fn: Function, convention: str, pad_id: int) -> Findings:
     for rows in (
         [[5, 6, 2, 0, 0], [1, 3, 7, 4, 2]],
         [[4, 2, 0], [2, 0, 0], [9, 8, 2]],
         [[7, 8, 2, 0]],
         [[4, 2], [5, 2]],
+        [[1, 300, 2, 0], [256, 70000, 3, 2]],  # in 8 bits, 256 is 0
     ):
-        ids = torch.tensor(rows)
+        ids = padded_with(pad_id, rows)
         batch, keys = ids.shape
         allowed = _allowed(call(fn, ids), convention, (batch, 1, 1, keys))
-        if fault := allowed if isinstance(allowed, Failed) else _padding_fault(allowed, ids):
+        if (
+            fault := allowed
+            if isinstance(allowed, Failed)
+            else _padding_fault(allowed, ids, pad_id)
+        ):
             yield fault
             return
         if isinstance(allowed, Tensor) and allowed.dim() > 1 and allowed.size(-2) > 1:
@@ -99,10 +107,10 @@ def _probe_padding(fn: Function, convention: str) -> Findings:
     yield Passed("padding-mask")
 
 
-def _padding_fault(allowed: Tensor, ids: Tensor) -> Failed | None:
+def _padding_fault(allowed: Tensor, ids: Tensor, pad_id: int) -> Failed | None:
     batch, keys = ids.shape
     shape = (1,) * (4 - allowed.dim()) + tuple(allowed.shape)
-    real = ids != PAD
+    real = ids != pad_id
     if shape == (batch, 1, keys, 1):
         return Failed("queries-masked.shape", ids=tuple(ids.shape), got=tuple(allowed.shape))
     if shape not in ((batch, 1, 1, keys), (batch, 1, keys, keys)):

@@ -98,9 +98,31 @@ def _embedding_fault(module: Any, *, batch: int, length: int) -> Failed | None:
     # torch's default vectors have a spread of 1, which √d_model makes 11. Right ones stay near 1.
     if by_token > 4 and by_token > 6 * by_position:
         return Failed("positions-drowned", token=by_token, position=by_position, d_model=_D_MODEL)
+    if fault := speed_fault(vectors[0]):
+        return Failed(fault)
     if not close(call(module, repeated[:, :-1]), call(module, repeated)[:, :-1]):
         return Failed("positions-move", length=length)
     return None
+
+
+def speed_fault(table: Tensor) -> str:
+    """The key of a fault, if `table` (length, d_model) holds waves whose speeds do not slow down.
+
+    In a wave of speed w, each number's neighbours add up to 2 cos(w) times that number. So do
+    the steps from row to row, which leave out whatever is added to every row.
+    """
+    steps = table.detach().double().diff(dim=0)
+    if len(steps) < 6 or steps.size(1) < 8 or not steps.any():
+        return ""
+    steps = steps[:, steps.norm(dim=0) > 0.01 * steps.norm(dim=0).max()]
+    middle, neighbours = steps[1:-1], (steps[2:] + steps[:-2]) / 2
+    cosines = (middle * neighbours).sum(dim=0) / middle.square().sum(dim=0)
+    if not (neighbours - cosines * middle).norm() < 0.02 * middle.norm():
+        return ""  # no waves: a learned table
+    speeds = cosines.clamp(-1, 1).acos()
+    if speeds.max() - speeds.min() < 0.01:
+        return "speeds.equal"
+    return "speeds.rising" if (speeds > 1.1).double().mean() > 0.25 else ""
 
 
 def _spread(vectors: Tensor) -> float:

@@ -115,8 +115,9 @@ def _greedy(quirks: Quirks, script: _Script, max_length: int) -> list[int]:
 class _Tree(_Toy):
     """Writes the given summaries with the given probabilities, and next to nothing else."""
 
-    def __init__(self, summaries: dict[str, float]) -> None:
+    def __init__(self, summaries: dict[str, float], *, sticky: bool = False) -> None:
         super().__init__()
+        self.sticky = sticky  # as trained models often are, it is sure that <eos> follows <eos>
         self.paths = {(*map(int, ids), EOS): chance for ids, chance in summaries.items()}
 
     def __repr__(self) -> str:
@@ -129,6 +130,8 @@ class _Tree(_Toy):
         # A spare beam fills with words, never <eos>: a stray end would stop some right searches.
         log_probs = -30.0 - 0.1 * torch.arange(_VOCAB)
         log_probs[: UNK + 1] = -60.0
+        if self.sticky and EOS in written:
+            log_probs[EOS] = 0.0
         for token in range(_VOCAB):
             if chance := self._chance([*written, token]):
                 log_probs[token] = math.log(chance / self._chance(written))
@@ -144,6 +147,7 @@ class _Puzzle:
     best: str
     trap: str
     beam_size: int = 2
+    sticky: bool = False
 
 
 _LATE_WINNER = {"46": 0.2, "47": 0.19, "48": 0.16, "56": 0.45}
@@ -158,9 +162,12 @@ _PUZZLES = (
     _Puzzle("beam-size-ignored", _LATE_WINNER, "46", "56", beam_size=1),
     _Puzzle("stops-early", {"4": 0.3, "567": 0.7}, "567", "4"),
     _Puzzle("finished-beams-grow", {"4": 0.9, "567": 0.1}, "4", "567"),
-    _Puzzle("no-length-penalty", {"4": 0.55, "5678": 0.45}, "5678", "4"),
+    _Puzzle("no-length-penalty", {"4": 0.4, "567": 0.38, "5678": 0.22}, "567", "4"),
+    _Puzzle("stops-early.leader", {"4": 0.55, "5678": 0.45}, "5678", "4"),
     _Puzzle("length-miscounted", {"4": 0.6, "56": 0.4}, "4", "56"),
     _Puzzle("length-miscounted", {"4": 0.56, "56": 0.44}, "56", "4"),
+    _Puzzle("stops-early.count", {"4": 0.08, "56": 0.12, "5678": 0.8}, "5678", "56"),
+    _Puzzle("finished-beams-grow.sticky", {"4": 0.55, "5678": 0.45}, "5678", "4", sticky=True),
 )
 
 
@@ -175,7 +182,7 @@ def check_beam_search(fn: Function, *, lang: str | None = None) -> Report:
 
 def _probe_beam(fn: Function) -> Findings:
     for puzzle in _PUZZLES:
-        toy = _Tree(puzzle.summaries)
+        toy = _Tree(puzzle.summaries, sticky=puzzle.sticky)
         got = plain(call(fn, toy, puzzle.beam_size, 8))
         best, trap = ([*map(int, ids)] for ids in (puzzle.best, puzzle.trap))
         values: dict[str, Any] = {"toy": toy, "beams": puzzle.beam_size, "best": best}
@@ -185,7 +192,8 @@ def _probe_beam(fn: Function) -> Findings:
             yield Failed("bos-kept.beam", **values)
             ids = ids[1:]
         if EOS in ids:
-            yield Failed("eos-kept.beam" if ids[-1] == EOS else "finished-beams-grow", **values)
+            grown = "finished-beams-grow.sticky" if puzzle.sticky else "finished-beams-grow"
+            yield Failed(grown if ids[ids.index(EOS) + 1 :] else "eos-kept.beam", **values)
             ids = ids[: ids.index(EOS)]
         if ids != best:
             key = puzzle.mistake if ids == trap else "unexplained.beam"

@@ -1,6 +1,8 @@
 """Checks for lesson 02: tokenizers, the vocabulary and padding."""
 
 import copy
+from dataclasses import astuple, dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -14,6 +16,7 @@ from lessons_lib.checks.cases import (
     changed_input,
     judge,
     mismatch,
+    padded_with,
     plain,
     show,
 )
@@ -21,6 +24,7 @@ from lessons_lib.checks.crashes import Crash, call
 from lessons_lib.checks.findings import Failed, Findings, Passed
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import run_check
+from lessons_lib.errors import InputError
 from lessons_lib.text import BOS, EOS, PAD, SPECIAL_TOKENS, UNK
 
 # The commonest words come neither first nor last, in the text or in sorted order.
@@ -59,15 +63,34 @@ def _probe_tokenizer(split: Function, join: Function) -> Findings:
     yield Passed("tokenizer")
 
 
-def check_vocabulary(factory: Function, *, lang: str | None = None) -> Report:
+@dataclass(frozen=True)
+class _Special:
+    pad: int
+    bos: int
+    eos: int
+    unk: int
+
+
+def check_vocabulary(
+    factory: Function,
+    *,
+    pad_id: int = PAD,
+    bos_id: int = BOS,
+    eos_id: int = EOS,
+    unk_id: int = UNK,
+    lang: str | None = None,
+) -> Report:
     """`factory(token_lists, max_size)` has `len`, `encode(tokens, max_length)` and `decode(ids)`.
 
-    Ids 0 to 3 are <pad>, <bos>, <eos> and <unk>, and `max_size` counts them.
+    Ids 0 to 3 are <pad>, <bos>, <eos> and <unk>, in any declared order, and `max_size` counts them.
     """
-    return run_check("text", "vocabulary", _probe_vocabulary(factory), lang=lang)
+    special = _Special(pad_id, bos_id, eos_id, unk_id)
+    if sorted(astuple(special)) != [0, 1, 2, 3]:
+        raise InputError("pad_id, bos_id, eos_id and unk_id must be 0, 1, 2 and 3, in any order.")
+    return run_check("text", "vocabulary", _probe_vocabulary(factory, special), lang=lang)
 
 
-def _probe_vocabulary(factory: Function) -> Findings:
+def _probe_vocabulary(factory: Function, special: _Special) -> Findings:
     vocabulary = call(factory, copy.deepcopy(_CORPUS), 50)
     size, ids = call(len, vocabulary), call_on_copy(vocabulary.encode, _WORDS)
     values: dict[str, Any] = {"tokens": _WORDS, "got": ids, "size": size}
@@ -75,30 +98,30 @@ def _probe_vocabulary(factory: Function) -> Findings:
         yield Failed("eos-missing", **values)
     elif len(ids) != len(_WORDS) + 1:
         yield Failed("id-count", **values)
-    elif ids[-1] != EOS or min(ids[:-1]) <= UNK:
-        yield Failed("special-ids", **values)
+    elif ids[-1] != special.eos or min(ids[:-1]) < len(SPECIAL_TOKENS):
+        yield Failed("special-ids", special=astuple(special), **values)
     elif len(set(ids)) != len(ids):
         yield Failed("ids-shared", **values)
     elif size != len(_WORDS) + len(SPECIAL_TOKENS) or max(ids) >= size:
         yield Failed("size-miscounted", **values)
     else:
         yield Passed("ids")
-        unknown = list(_probe_unknown(vocabulary, ids))
+        unknown = list(_probe_unknown(vocabulary, ids, special))
         yield from unknown
-        yield from _probe_truncation(vocabulary, ids)
-        yield from _probe_decoding(vocabulary, ids)
+        yield from _probe_truncation(vocabulary, ids, special)
+        yield from _probe_decoding(vocabulary, ids, special)
         if isinstance(unknown[0], Passed):  # the cap shows only through unknown words
-            yield from _probe_cap(factory)
+            yield from _probe_cap(factory, special)
 
 
-def _probe_unknown(vocabulary: Any, ids: list[int]) -> Findings:
+def _probe_unknown(vocabulary: Any, ids: list[int], special: _Special) -> Findings:
     tokens, size = [_WORDS[0], "火星", _WORDS[1]], len(vocabulary)
     try:
         got = call_on_copy(vocabulary.encode, tokens)
     except Crash as crash:
         yield Failed("unknown-crash", None, **crash.describe())
         return
-    expected = [ids[0], UNK, ids[1], EOS]
+    expected = [ids[0], special.unk, ids[1], special.eos]
     if len(vocabulary) != size:
         yield Failed("vocabulary-grows", tokens=tokens, before=size, after=len(vocabulary))
     elif got != expected:
@@ -108,25 +131,25 @@ def _probe_unknown(vocabulary: Any, ids: list[int]) -> Findings:
         yield Passed("unknown")
 
 
-def _probe_truncation(vocabulary: Any, ids: list[int]) -> Findings:
+def _probe_truncation(vocabulary: Any, ids: list[int], special: _Special) -> Findings:
     for count, limit in ((5, 3), (3, 3), (2, 3), (2, 6), (2, 1)):
         got = plain(call(vocabulary.encode, _WORDS[:count], max_length=limit))
-        expected = [*ids[: min(count, limit - 1)], EOS]
+        expected = [*ids[: min(count, limit - 1)], special.eos]
         if got != expected:
-            key = "length-limit" if got[-1:] == [EOS] else "unexplained"
-            key = key if EOS in got else "eos-lost"
+            key = "length-limit" if got[-1:] == [special.eos] else "unexplained"
+            key = key if special.eos in got else "eos-lost"
             yield mismatch(key, (_WORDS[:count], limit), got, expected)
             return
     yield Passed("truncation")
 
 
-def _probe_decoding(vocabulary: Any, ids: list[int]) -> Findings:
+def _probe_decoding(vocabulary: Any, ids: list[int], special: _Special) -> Findings:
     a, b, c = ids[:3]
     for key, given in (
         ("unexplained", [a, b]),
-        ("specials-decoded", [BOS, a, b, EOS]),
-        ("specials-decoded", [a, b, PAD, PAD]),
-        ("decoded-past-eos", [a, b, EOS, c]),
+        ("specials-decoded", [special.bos, a, b, special.eos]),
+        ("specials-decoded", [a, b, special.pad, special.pad]),
+        ("decoded-past-eos", [a, b, special.eos, c]),
     ):
         got = call_on_copy(vocabulary.decode, given)
         if got != _WORDS[:2]:
@@ -135,11 +158,11 @@ def _probe_decoding(vocabulary: Any, ids: list[int]) -> Findings:
     yield Passed("decoding")
 
 
-def _probe_cap(factory: Function) -> Findings:
+def _probe_cap(factory: Function, special: _Special) -> Findings:
     cap = len(SPECIAL_TOKENS) + len(_COMMONEST)
     vocabulary = call(factory, copy.deepcopy(_CORPUS), cap)
     size, ids = call(len, vocabulary), call_on_copy(vocabulary.encode, _WORDS)
-    kept = [word for word, index in zip(_WORDS, ids, strict=False) if index != UNK]
+    kept = [word for word, index in zip(_WORDS, ids, strict=False) if index != special.unk]
     if size != cap or len(kept) != len(_COMMONEST):
         key = "cap-ignores-specials" if len(kept) == cap else "cap-missed"
         yield Failed(key, cap=cap, size=size, kept=kept)
@@ -149,25 +172,26 @@ def _probe_cap(factory: Function) -> Findings:
         yield Passed("cap")
 
 
-def check_padding(fn: Function, *, lang: str | None = None) -> Report:
+def check_padding(fn: Function, *, pad_id: int = PAD, lang: str | None = None) -> Report:
     """`fn(rows)` returns a (batch, length) tensor of whole numbers, padded on the right."""
-    return run_check("text", "padding", _probe_padding(fn), lang=lang)
+    return run_check("text", "padding", _probe_padding(fn, pad_id), lang=lang)
 
 
-def _probe_padding(fn: Function) -> Findings:
-    cases = [([[5, 6, 2], [7, 2]],), ([[2], [8, 9, 4, 2], [6, 2]],), ([[4, 2]],)]
-    mistakes = ("padded-left", "rows-cut", "rows-sorted", "length-first", "pad-id")
-    more = ("pad-id/2", "pad-id/3", "pad-id/-1")
-    yield from judge("padding", fn, _padding, cases, mistakes + more)
+def _probe_padding(fn: Function, pad_id: int) -> Findings:
+    batches = [[[5, 6, 2], [7, 2]], [[2], [8, 9, 4, 2], [6, 2]], [[4, 2]]]
+    cases = [([padded_with(pad_id, [row])[0].tolist() for row in rows],) for rows in batches]
+    mistakes = ("padded-left", "rows-cut", "rows-sorted", "length-first")
+    more = tuple(f"pad-id/{other}" for other in range(-1, 4) if other != pad_id)
+    yield from judge("padding", fn, partial(_padding, pad_id), cases, mistakes + more)
     yield from changed_input(fn, *cases[0])
     got = call(fn, *copy.deepcopy(cases[0]))
     if isinstance(got, Tensor) and got.dtype != torch.long:
         yield Failed("not-long", dtype=got.dtype)
 
 
-def _padding(quirks: Quirks, rows: list[list[int]]) -> Tensor:
+def _padding(pad_id: int, quirks: Quirks, rows: list[list[int]]) -> Tensor:
     length = (min if "rows-cut" in quirks else max)(map(len, rows))
-    filler = next((int(q[7:] or 1) for q in quirks if q.startswith("pad-id")), PAD)
+    filler = next((int(q[7:]) for q in quirks if q.startswith("pad-id")), pad_id)
     if "rows-sorted" in quirks:
         rows = sorted(rows, key=len, reverse=True)
     gaps = [(row[:length], [filler] * (length - len(row))) for row in rows]

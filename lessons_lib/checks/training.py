@@ -6,12 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lessons_lib.checks.cases import Function, Quirks, judge
+from lessons_lib.checks.cases import Function, Quirks, judge, padded_with
 from lessons_lib.checks.crashes import call
 from lessons_lib.checks.findings import Failed, Findings, Passed
 from lessons_lib.checks.loss import LOSS_MISTAKES, imitate_loss
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import close, run_check
+from lessons_lib.text import PAD
 
 _VOCAB, _STEPS = 10, 30
 _SOURCE = [[4, 5, 6, 2], [7, 8, 2, 0]]
@@ -28,16 +29,18 @@ _SHIFTS = {
 
 def _predict(weights: Tensor, source: Tensor, written: Tensor) -> Tensor:
     # The small factor keeps the gradient's norm far below 1, where clipping changes nothing.
-    logits = 0.25 * (weights[0, written] + weights[1, source].mean(dim=1, keepdim=True))
+    last, read = weights[0, written % _VOCAB], weights[1, source % _VOCAB]  # a pad id may be large
+    logits = 0.25 * (last + read.mean(dim=1, keepdim=True))
     return logits.log_softmax(dim=-1)
 
 
 class TinyModel(nn.Module):
     """Predicts from the source and the last token alone, and notes what is done to it."""
 
-    def __init__(self) -> None:
+    def __init__(self, pad_id: int = PAD) -> None:
         super().__init__()
-        drawn = torch.randn(2, _VOCAB, _VOCAB, generator=torch.Generator().manual_seed(0))
+        width = max(_VOCAB, pad_id + 1)
+        drawn = torch.randn(2, _VOCAB, width, generator=torch.Generator().manual_seed(0))
         self.weights = nn.Parameter(4 * drawn)
         self.used: list[Tensor] = []  # the weights at each forward pass
         self.stale: list[bool] = []  # at each backward pass, whether an old gradient was left
@@ -51,41 +54,42 @@ class TinyModel(nn.Module):
         return _predict(self.weights, source, written)
 
 
-def _loss(weights: Tensor, quirks: Quirks, source: Tensor, target: Tensor) -> Tensor:
+def _loss(weights: Tensor, pad_id: int, quirks: Quirks, source: Tensor, target: Tensor) -> Tensor:
     shifts = [_SHIFTS[quirk] for quirk in quirks if quirk in _SHIFTS]
     read, labels = shifts[0] if shifts else (slice(-1), slice(1, None))
-    return imitate_loss(quirks, _predict(weights, source, target[:, read]), target[:, labels])
+    predicted = _predict(weights, source, target[:, read])
+    return imitate_loss(quirks, predicted, target[:, labels], pad_id)
 
 
-def _judge_loss(got: Any, weights: Tensor, source: Tensor, target: Tensor) -> Findings:
+def _judge_loss(got: Any, weights: Tensor, pad_id: int, source: Tensor, target: Tensor) -> Findings:
     """Explain the loss that was returned for one batch."""
     if isinstance(got, Tensor) and got.requires_grad:
         yield Failed("loss-not-float")
     mistakes = (*_SHIFTS, *LOSS_MISTAKES)
-    imitate, cases = partial(_loss, weights), [(source, target)]
+    imitate, cases = partial(_loss, weights, pad_id), [(source, target)]
     for finding in judge("loss", lambda *_: got, imitate, cases, mistakes, styles=["smoothing"]):
         if finding.key.startswith(("unshifted", "shift")):
             finding.key += ".loss"
         yield finding
 
 
-def check_training_step(fn: Function, *, lang: str | None = None) -> Report:
+def check_training_step(fn: Function, *, pad_id: int = PAD, lang: str | None = None) -> Report:
     """`fn(model, optimizer, source, target)` shifts, moves the weights once, and returns the loss.
 
     `model(source, written)` gives log-probabilities. The gradient may be clipped to norm 1.
     """
-    return run_check("training", "training-step", _probe_step(fn), lang=lang)
+    return run_check("training", "training-step", _probe_step(fn, pad_id), lang=lang)
 
 
-def _probe_step(fn: Function) -> Findings:
-    model, source = TinyModel(), torch.tensor(_SOURCE)
+def _probe_step(fn: Function, pad_id: int) -> Findings:
+    model, source = TinyModel(pad_id), padded_with(pad_id, _SOURCE)
     optimizer = torch.optim.SGD(model.parameters(), lr=1.0)
     steps: list[int] = []  # at each step of the optimizer, the backward passes so far
     optimizer.register_step_pre_hook(lambda *_: steps.append(len(model.stale)))
-    for target in map(torch.tensor, _TARGETS):
+    for target in (padded_with(pad_id, rows) for rows in _TARGETS):
         before = model.weights.detach().clone().requires_grad_()
         got = call(fn, model, optimizer, source, target)
-        findings = list(_judge_loss(got, before, source, target))
+        findings = list(_judge_loss(got, before, pad_id, source, target))
         move = (before - model.weights).detach()
         if not model.stale:
             yield Failed("no-backward")
@@ -98,22 +102,27 @@ def _probe_step(fn: Function) -> Findings:
         elif any(model.stale):
             yield Failed("no-zero-grad")
         elif all(isinstance(finding, Passed) for finding in findings):
-            losses = (_loss(before, style, source, target) for style in ((), ("smoothing",)))
+            losses = (
+                _loss(before, pad_id, style, source, target) for style in ((), ("smoothing",))
+            )
             right = any(close(move, torch.autograd.grad(loss, before)[0]) for loss in losses)
             yield Passed("update") if right else Failed("wrong-update")
         yield from findings
 
 
-def check_overfit(fn: Function, *, lang: str | None = None) -> Report:
+def check_overfit(fn: Function, *, pad_id: int = PAD, lang: str | None = None) -> Report:
     """`fn(model, source, target, steps)` trains on that one batch, and returns the last loss."""
-    return run_check("training", "overfit", _probe_overfit(fn), lang=lang)
+    return run_check("training", "overfit", _probe_overfit(fn, pad_id), lang=lang)
 
 
-def _probe_overfit(fn: Function) -> Findings:
-    model, source, target = TinyModel(), torch.tensor(_SOURCE), torch.tensor(_TARGETS[0])
+def _probe_overfit(fn: Function, pad_id: int) -> Findings:
+    model = TinyModel(pad_id)
+    source, target = padded_with(pad_id, _SOURCE), padded_with(pad_id, _TARGETS[0])
     start = model.weights.detach().clone()
     got = call(fn, model, source, target, _STEPS)
-    first, last = (float(_loss(w, (), source, target)) for w in (start, model.weights.detach()))
+    first, last = (
+        float(_loss(w, pad_id, (), source, target)) for w in (start, model.weights.detach())
+    )
     if not model.stale:
         yield Failed("no-backward")
         return
@@ -125,7 +134,9 @@ def _probe_overfit(fn: Function) -> Findings:
         yield Failed("step-count", steps=_STEPS, got=len(model.stale))
 
     # The last loss may be measured before the last move or after it.
-    verdicts = [list(_judge_loss(got, weights, source, target)) for weights in model.used[-2:]]
+    verdicts = [
+        list(_judge_loss(got, weights, pad_id, source, target)) for weights in model.used[-2:]
+    ]
     passed = [verdict for verdict in verdicts if isinstance(verdict[-1], Passed)]
     if passed:
         yield from passed[0]

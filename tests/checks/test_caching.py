@@ -1,10 +1,11 @@
 import pytest
 import torch
+from torch import nn
 from torch.nn import functional as F
 
 from lessons_lib.checks import check_cached_attention, check_cached_decoding
 from lessons_lib.model import ModelConfig, Transformer, attention, causal_mask
-from tests.checks.verdicts import assert_pairs_fail, assert_verdict
+from tests.checks.verdicts import assert_names, assert_pairs_fail, assert_verdict
 
 BUGS = ["", "first-key-only", "past-forgotten", "own-key-missing", "cache-axis", "scale"]
 
@@ -69,3 +70,62 @@ def test_cached_decoding(flat, bug):
         return model.decoder.norm(x[:, 0] if flat else x)
 
     assert_verdict(bug or None, check_cached_decoding, full, step)
+
+
+def test_a_softmax_that_overflows():
+    def fn(q, k, v, cache):
+        cache["kv"] = [*cache.get("kv", []), (k, v)]
+        k, v = (torch.cat(parts, dim=2) for parts in zip(*cache["kv"], strict=True))
+        raised = (q @ k.mT / q.size(-1) ** 0.5).exp()
+        return raised / raised.sum(dim=-1, keepdim=True) @ v
+
+    assert_names("overflow", check_cached_attention, fn)
+
+
+class Prompted(nn.Module):
+    def __init__(self, bug="", pad=0):
+        super().__init__()
+        self.bug, self.pad = bug, pad
+        self.tokens, self.places = nn.Embedding(8, 8), nn.Embedding(9, 8)
+
+    def forward(self, ids, cache=None):
+        cached, cache, n = cache is not None, {} if cache is None else cache, ids.size(1)
+        cache["calls"] = calls = [*cache.get("calls", []), ids]
+        real = (torch.cat(calls, dim=1) != self.pad) | (self.bug == "no padding")
+        places = (real.cumsum(dim=1) - 1).clamp(min=0)[:, -n:]
+        if len(calls) > 1 and self.bug in ("counts calls", "cache length"):
+            count = len(calls) if self.bug == "counts calls" else real.size(1)
+            places = torch.tensor([count - 1])
+        if len(calls) > 1 and self.bug == "mask dropped":
+            real = torch.ones_like(real)
+        x = self.tokens(ids) + self.places(places)
+        cache["x"] = seen = torch.cat([cache.get("x", x[:, :0]), x], dim=1)
+        past = causal_mask(seen.size(1))[-n:] | (cached and self.bug == "prompt unmasked")
+        return x + attention(x / 4, seen, seen, past & real[:, None])[0]
+
+
+@pytest.mark.parametrize("pad", [0, 1, 7])
+@pytest.mark.parametrize(
+    ("bug", "fault"),
+    [
+        ("", None),
+        ("no padding", None),
+        ("counts calls", "prompt-miscounted"),
+        ("prompt unmasked", "prompt-misread"),
+        ("cache length", "left-padding"),
+        ("mask dropped", "left-padding"),
+    ],
+)
+def test_prompts_and_left_padding(pad, bug, fault):
+    torch.manual_seed(0)
+    model = Prompted(bug, pad)
+    assert_verdict(fault, check_cached_decoding, model, model, pad_id=pad)
+
+
+def test_what_a_decoder_need_not_do_is_a_note_until_declared():
+    model = Prompted("no padding")
+    assert "left padding" in check_cached_decoding(model, model).notes[0]
+    assert_names("left-padding", check_cached_decoding, model, model, prompts=True)
+    model = Prompted("prompt unmasked")
+    assert "prompts" in check_cached_decoding(model, model.forward).notes[0]
+    assert_names("prompt-misread", check_cached_decoding, model, model.forward, prompts=True)

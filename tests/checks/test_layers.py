@@ -17,6 +17,9 @@ BUGS = {
     "no residual 1": "residual-missing",
     "no residual 2": "residual-missing",
     "no norms": "norm-missing",
+    "no norm 0": "norm-missing",
+    "no norm 1": "norm-missing",
+    "one attention": "part-reused",
     "normed residual": "norm-misplaced",
     "linear": "nonlinearity-missing",
     "dropout": "dropout-in-eval",
@@ -41,6 +44,9 @@ def layer(*bugs, style=STYLES[0]):
             self.feed = nn.Sequential(nn.Linear(d_model, d_ff), bend, nn.Linear(d_ff, d_model))
             kind = nn.Identity if "no norms" in bugs else norm
             self.norms = nn.ModuleList(kind(d_model) for _ in range(3))
+            for i in range(3):
+                if f"no norm {i}" in bugs:
+                    self.norms[i] = nn.Identity()
 
         def forward(self, x, memory, own_mask, cross_mask):
             own_mask = None if "no target mask" in bugs else own_mask
@@ -53,6 +59,8 @@ def layer(*bugs, style=STYLES[0]):
             def cross(h):
                 if "memory asks" in bugs:
                     return self.cross(memory, h, h, cross_mask)
+                if "one attention" in bugs:
+                    return self.own(h, memory, memory, cross_mask)
                 return self.cross(h, memory, memory, cross_mask) * ("no memory" not in bugs)
 
             for i, part in enumerate([lambda h: self.own(h, h, h, own_mask), cross, self.feed]):
@@ -75,7 +83,7 @@ def test_styles_crossed_with_mistakes(style, bug):
 
 
 def test_pairs_never_pass():
-    assert_pairs_fail(check_decoder_layer, layer, list(BUGS)[1::3])
+    assert_pairs_fail(check_decoder_layer, layer, list(BUGS)[1::4])
 
 
 def test_the_librarys_layer_passes():
@@ -92,3 +100,8 @@ def test_torchs_layer_passes(norm_first, activation):
 
     options = {"batch_first": True, "norm_first": norm_first, "activation": activation}
     assert_passes(check_decoder_layer, lambda *sizes: Wrapped(*sizes, **options))
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_the_last_norm_is_missed_too(style):
+    assert check_decoder_layer(layer("no norm 2", style=style)).faults[0].id.startswith("norm-")

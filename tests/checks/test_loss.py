@@ -69,6 +69,7 @@ def test_loss_pairs_never_pass():
         ("log-missing", lambda x, y: F.nll_loss(x.softmax(-1).mT, y, ignore_index=0)),
         ("sign-flipped", lambda x, y: -loss()(x, y)),
         ("gradient-cut", lambda x, y: loss()((x + x.detach()) / 2, y)),
+        ("overflow", lambda x, y: F.nll_loss(x.softmax(-1).log().mT, y, ignore_index=0)),
         ("unexplained", lambda x, y: loss()(x, y) + 1),
     ],
 )

@@ -110,3 +110,13 @@ def test_vectors_that_lack_the_token():
         return lambda ids: sinusoidal_positions(ids.size(1), d_model).expand(len(ids), -1, -1)
 
     assert_names("tokens-ignored", check_embedding, factory)
+
+
+@pytest.mark.parametrize("powers", [torch.zeros(64), torch.arange(64) / 64])
+def test_an_embedding_whose_waves_do_not_slow_down(powers):
+    def factory(vocab_size, d_model):
+        tokens, angles = nn.Embedding(vocab_size, d_model), torch.arange(20)[:, None] * 1e4**powers
+        table = torch.cat([angles.sin(), angles.cos()], dim=1)
+        return lambda ids: tokens(ids) + table[: ids.size(1)]
+
+    assert check_embedding(factory).faults[0].id == "speeds"

@@ -47,7 +47,7 @@ BEAM_BUGS = [
     *("probabilities-summed", "scores-not-added", "length-miscounted", "eos-kept"),
     "bos-kept",
 ]
-STYLES = ["frozen", "frozen, ranked by mean", "set aside", "shrinking", "until enough"]
+STYLES = ["frozen", "frozen, ranked by mean", "set aside", "shrinking"]
 
 
 def beam(*bugs, style="frozen"):
@@ -57,7 +57,7 @@ def beam(*bugs, style="frozen"):
         return score if "no-length-penalty" in bugs else score / length
 
     def continuations(next_log_probs, ids, score):
-        if ids[-1] == 2 and "finished-beams-grow" not in bugs:
+        if ids[-1] == 2 and not {"finished-beams-grow", "ended beams stay"} & set(bugs):
             return [(ids, score)]
         scores = next_log_probs(ids)
         scores = scores.exp() if "probabilities-summed" in bugs else scores
@@ -78,7 +78,11 @@ def beam(*bugs, style="frozen"):
             if "frozen" not in style and "finished-beams-grow" not in bugs:
                 done = ended or done if "finished-beams-lost" in bugs else done + ended
                 live = [entry for entry in live if entry not in ended]
-            if not live or (style == "until enough" and len(done) >= beam_size):
+            if "ended beams stay" in bugs:
+                live = grown[:beam_size]
+            if not live or ("until enough" in bugs and len(done) >= beam_size):
+                break
+            if "until the leader ends" in bugs and grown[0][0][-1] == 2:
                 break
         ids = max(done or live, key=mean)[0][("bos-kept" not in bugs) :]
         return ids[: ids.index(2) + ("eos-kept" in bugs)] if 2 in ids else ids
@@ -127,3 +131,15 @@ def test_the_librarys_searches_pass():
 def test_a_finished_beam_that_is_overwritten():
     fn = beam("finished-beams-lost", style="set aside")
     assert_names("finished-beams-lost", check_beam_search, fn)
+
+
+@pytest.mark.parametrize(
+    ("bug", "fault"),
+    [
+        ("until enough", "stops-early"),
+        ("until the leader ends", "stops-early"),
+        ("ended beams stay", "finished-beams-grow"),
+    ],
+)
+def test_mistakes_that_tame_toys_hide(bug, fault):
+    assert_names(fault, check_beam_search, beam(bug, style="set aside"))
