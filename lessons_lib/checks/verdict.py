@@ -20,6 +20,7 @@ class Fault:
     lesson: int
     picture: Picture | None = None
     caption: str = ""
+    layers: tuple[str, ...] = ()  # the modules at fault, by name, where a check can tell
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,6 +8,8 @@ An area's file has these tables, and whatever it lacks comes from common.toml:
     [faults.ID]         lesson, and cause, evidence and hint, each with .en and .zh
     [faults.ID.VARIANT] whichever of those four differ
 
+`borrows = ["other"]` at the top lends it the entries of other areas too.
+
 Text between backticks is code. `{name}` is a placeholder, as in `str.format`.
 """
 
@@ -48,8 +50,9 @@ class Wording:
     def entry(self, table: str, key: str) -> dict[str, Any]:
         """Look up "name" or "name.variant". The area overrides common.toml field by field."""
         name, _, variant = key.partition(".")
-        layers = [messages(area).get(table, {}).get(name, {}) for area in ("common", self.area)]
-        entry = layers[0] | layers[1]
+        entry: dict[str, Any] = {}
+        for area in ("common", *messages(self.area).get("borrows", ()), self.area):
+            entry |= messages(area).get(table, {}).get(name, {})
         if not entry:
             raise KeyError(f"messages/{self.area}.toml has no {name!r} under [{table}]")
         return entry | entry[variant] if variant else entry
