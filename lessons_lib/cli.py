@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from lessons_lib.commands import compare, course, data, evaluate, kit, summarize, train
+from lessons_lib.commands import check, compare, course, data, evaluate, kit, summarize, train
 from lessons_lib.errors import InputError
 
 
@@ -16,7 +16,7 @@ def build_parser() -> argparse.ArgumentParser:
         prog="lessons", description="Build a Transformer that summarizes Chinese news."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (course, train, evaluate, compare, summarize, data, kit):
+    for module in (course, check, train, evaluate, compare, summarize, data, kit):
         module.add_commands(commands)
     return parser
 

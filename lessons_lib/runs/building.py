@@ -62,12 +62,12 @@ class BuildInFile:
         return self.place
 
 
-def find_build(place: str) -> BuildInFile:
+def find_build(place: str, *, asked_by: str = "--build") -> BuildInFile:
     """Run the file, under another name than __main__. It may import the files beside it."""
     file, _, name = place.rpartition(":")
     path = Path(file).expanduser().resolve()
     if not file or not name.isidentifier() or path.suffix != ".py":
-        raise InputError(f"--build takes FILE.py:NAME, such as my_model.py:build, not {place}.")
+        raise InputError(f"{asked_by} takes FILE.py:NAME, such as my_model.py:build, not {place}.")
     if not path.is_file():
         raise InputError(f"There is no file {file}.")
     spec = importlib.util.spec_from_file_location(f"own_model_{path.stem}", path)

@@ -69,7 +69,9 @@ def _reading(
     first: Parameter, second: Parameter | None, rest: list[Parameter], causal: bool
 ) -> list[Argument]:
     def text(name: str) -> int:
-        return -1 if not second or (re.search(_TARGET, name) and not re.search(_SOURCE, name)) else 0
+        return (
+            -1 if not second or (re.search(_TARGET, name) and not re.search(_SOURCE, name)) else 0
+        )
 
     arguments = [Argument(first.name, "ids", 0 if second else -1, True, by_name=False)]
     has_padding = {text(p.name) for p in rest if re.search(r"pad.*mask|attention_mask", p.name)}

@@ -55,6 +55,8 @@ class Experiment:
         return (*self.ids[:-1], torch.where(positions, self.other[-1], self.ids[-1]))
 
     def locate(self, a: Texts, b: Texts, rows: slice = _ALL, positions: slice = _ALL) -> str:
+        if self.batch == self.ids[0].size(1):  # the axes cannot be told apart
+            return ""
         runs = (lambda: self.subject.run(*a), lambda: self.subject.run(*b))
         return first_to_differ(self.model, runs, batch=self.batch, rows=rows, positions=positions)
 
@@ -209,7 +211,11 @@ def _source(trial: Experiment) -> Findings:
         yield Passed("source")
         shuffled = source[:, _shuffle(source.size(1))]
         blind = trial.unmoved(trial.moved(shuffled, target))
-        yield trial.blind("order-blind", trial.effect, source, shuffled) if blind else Passed("source-order")
+        yield (
+            trial.blind("order-blind", trial.effect, source, shuffled)
+            if blind
+            else Passed("source-order")
+        )
 
 
 def _text_order(trial: Experiment, padding: Finding) -> Findings:

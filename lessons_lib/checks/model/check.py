@@ -29,7 +29,10 @@ from lessons_lib.text import PAD, UNK
 _SIZES = ((6, 7, 5), (4, 4, 4))
 _CONVENTIONS = ("keep", "hide", "additive")
 # What these do to the outputs looks like other mistakes, so they are reported first.
-_CAUSES = ("untrainable", "heads-not-tokens", "softmax-axis", "mask-after-softmax", "rope-axis")
+_CAUSES = (
+    *("untrainable", "dropout-in-eval", "heads-not-tokens", "softmax-axis", "batch-leak"),
+    *("mask-after-softmax", "split-by-reshape", "merge-by-reshape", "rope-axis", "future-leak"),
+)
 
 
 def check_model(
@@ -61,7 +64,10 @@ def check_model(
     if mask not in (None, *_CONVENTIONS):
         raise InputError(f'mask={mask!r} is no convention. Use "keep", "hide" or "additive".')
     own = declared_by(fn)
-    causal, pad_id = own.causal if causal is None else causal, own.pad_id if pad_id is None else pad_id
+    causal, pad_id = (
+        own.causal if causal is None else causal,
+        own.pad_id if pad_id is None else pad_id,
+    )
     declared = replace(own, causal=causal, pad_id=pad_id, mask=mask or own.mask)
     probes = _probe_model(fn, partial(call, fn) if call else fn, declared, batch_first, vocab_size)
     layers: dict[str, list[str]] = defaultdict(list)
@@ -80,13 +86,18 @@ def _sort_out(probes: Findings, allow: Collection[str], layers: dict[str, list[s
         wrong = {_id(one) for one in findings if isinstance(one, Failed | Unchecked)}
         if any(fault.startswith("rope-") for fault in wrong):
             wrong.add("rotary")
-        for finding in sorted(findings, key=lambda one: _id(one) not in _CAUSES):
+        for finding in sorted(findings, key=_rank):
             if isinstance(finding, Failed | Unchecked) and _id(finding) in allow:
                 yield Note("allowed", name=_id(finding))
             elif not (isinstance(finding, Passed) and finding.key in wrong):
                 if isinstance(finding, Failed) and (layer := finding.values.get("layer")):
                     layers[_id(finding)].append(str(layer))
                 yield finding
+
+
+def _rank(finding: Finding) -> int:
+    is_cause = isinstance(finding, Failed) and _id(finding) in _CAUSES
+    return _CAUSES.index(_id(finding)) if is_cause else len(_CAUSES)
 
 
 def _id(finding: Finding) -> str:
@@ -116,7 +127,8 @@ def _probe_model(
     pad_id = PAD if declared.pad_id is None else declared.pad_id
     subject = Subject(function, declared.causal, pad_id, batch_first, device)
     with _awake(given):
-        conventions = (declared.mask,) if declared.mask else _CONVENTIONS
+        conventions: tuple[str, ...] = ("hide", "keep", "additive") if _uses_torchs(given) else _CONVENTIONS
+        conventions = (declared.mask,) if declared.mask else conventions
         subject = fit(subject, _ordinary(vocab_size or 5, pad_id), conventions)
         if unknown := subject.given("unknown"):
             yield Unchecked("signature", name=unknown[0].name)
@@ -160,14 +172,20 @@ def _behind(subject: Subject) -> nn.Module:
 
 
 def _about_masks(subject: Subject, model: nn.Module, declared: Declared) -> Findings:
-    if not (names := [one.name for one in subject.given("padding", "causal", "lengths") if one.name]):
+    if not (
+        names := [one.name for one in subject.given("padding", "causal", "lengths") if one.name]
+    ):
         return
     yield Note("masks-made", names=", ".join(names))
     # An inverted mask works under the other convention, so that needs a sign that it is meant.
-    uses_torchs = any(isinstance(part, nn.MultiheadAttention) for part in model.modules())
     marks_padding = all("pad" in name for name in names) and subject.masks.convention == "hide"
-    if not (subject.masks.convention == "keep" or declared.mask or uses_torchs or marks_padding):
+    if not (subject.masks.convention == "keep" or declared.mask or _uses_torchs(model) or marks_padding):
         yield Unchecked("convention", mask=subject.masks.convention)
+
+
+def _uses_torchs(model: nn.Module) -> bool:
+    """To torch's own attention, True means hidden."""
+    return any(isinstance(part, nn.MultiheadAttention) for part in model.modules())
 
 
 def _ordinary(vocab_size: int, pad_id: int) -> Tensor:
@@ -205,7 +223,9 @@ def _probe_outside(
     return words
 
 
-def _probe_inside(subject: Subject, model: nn.Module, words: Tensor, declared: Declared) -> Findings:
+def _probe_inside(
+    subject: Subject, model: nn.Module, words: Tensor, declared: Declared
+) -> Findings:
     ids = subject.sample(words)
     if found := inside.attentions(subject, model, ids):
         yield from inside.probe_weights(subject, found, ids)

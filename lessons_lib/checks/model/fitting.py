@@ -77,15 +77,16 @@ def _differ(a: Tensor, b: Tensor) -> bool:
     return bool(moved(a, b).max() > 1e-5 * b.abs().median())
 
 
-def _sees_the_end(subject: Subject, ids: Texts) -> bool:
-    changed = subject(*ids[:-1], _other(ids[-1], ids[-1].size(1) - 1))
-    return _differ(changed[:, :-1], subject(*ids)[:, :-1])
+def _is_causal(subject: Subject, ids: Texts) -> bool:
+    """Whether the word before the last moves the last output, and no earlier one."""
+    before, after = subject(*ids), subject(*ids[:-1], _other(ids[-1], ids[-1].size(1) - 2))
+    return _differ(after[:, -1:], before[:, -1:]) and not _differ(after[:, :-2], before[:, :-2])
 
 
 def _failures(subject: Subject, ids: Texts) -> int:
     """How many of the two kinds of mask fail to hide what they should."""
     try:
-        future = bool(subject.given("causal")) and _sees_the_end(subject, ids)
+        future = bool(subject.given("causal")) and not _is_causal(subject, ids)
         return future + (bool(subject.given("padding")) and hidden_change(subject, ids) > 0)
     except Unusable:
         return 2

@@ -13,11 +13,19 @@ from lessons_lib.model import causal_mask
 
 
 def attentions(subject: Subject, model: nn.Module, ids: Texts) -> list[Attention]:
-    return observe(lambda: subject.run(*ids), model)
+    """Those of a Transformer. A pointer, or a recurrent model's attention, has other rules."""
+    found = observe(lambda: subject.run(*ids), model)
+    if any(isinstance(part, nn.RNNBase | nn.RNNCellBase) for part in model.modules()):
+        return []
+    pointer = (len(ids[0]), ids[-1].size(1), ids[0].size(1))  # with no axis of heads
+    if len(ids) == 2 and any(one.weights.shape[-2:] == pointer[1:] for one in found[:-1]):
+        has_heads = found[0].weights.numel() > len(ids[0]) * ids[0].size(1) ** 2
+        return found[:-1] if has_heads and found[-1].weights.shape == pointer else found
+    return found
 
 
 def probe_weights(subject: Subject, found: list[Attention], ids: Texts) -> Findings:
-    """What each attention sees. A later layer can make up for it, and so hide it from the output."""
+    """What each attention sees. Another layer can make up for it, and so hide it."""
     lengths = [text.size(1) for text in ids]
     faults = [_softmax_fault(one, lengths) or _sight_fault(one, subject, lengths) for one in found]
     yield from [fault for fault in faults if fault] or [Passed("weights")]
@@ -99,12 +107,14 @@ def probe_scores(
     def run() -> object:
         return subject.run(*ids)
 
-    scales = list(judge_scale(run, model))
+    scales = list(judge_scale(run, model))[: len(found)]
     own_scale |= all(one.key == "scale.missing" for one in scales) and _like_t5(model, found)
     for finding in scales:
         excused = own_scale and finding.key.partition(".")[0] == "scale"
         yield Note("own-scale") if excused else finding
-    yield from judge_rotary(run, model)
+    for finding in judge_rotary(run, model):
+        uneven = finding.key == "rotary-uneven"  # that suits an image, but these are texts
+        yield Failed("rope-layout.uneven", layer=finding.values["layer"]) if uneven else finding
 
 
 def _like_t5(model: nn.Module, found: list[Attention]) -> bool:

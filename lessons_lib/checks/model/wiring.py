@@ -1,4 +1,4 @@
-"""What no output shows: a missing residual or activation, an idle part, a poor table of positions."""
+"""What no output shows: a missing residual or activation, an idle part, poor positions."""
 
 import re
 from itertools import pairwise
@@ -79,7 +79,9 @@ def _block(model: nn.Module, layer: str) -> str:
     return layer if whole or not parent else parent
 
 
-def _idle(model: nn.Module, name: str, idle: list[str], busy: set[str], blocks: set[str]) -> Finding:
+def _idle(
+    model: nn.Module, name: str, idle: list[str], busy: set[str], blocks: set[str]
+) -> Finding:
     part = dict(model.named_modules()).get(name)
     block = next((block for block in blocks if name.startswith(f"{block}.")), None)
     twin = re.sub(r"\d+(?=\.)", "#", name) in {re.sub(r"\d+(?=\.)", "#", one) for one in busy}
