@@ -34,6 +34,7 @@ dependencies:
   - pyyaml>=6
   - rouge-score>=0.1.2
   - scipy>=1.15
+  - transformers>=5,<6
   - pip
   - pip:
       - opencc>=1.1.9

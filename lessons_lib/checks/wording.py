@@ -10,6 +10,7 @@ An area's file has these tables, and whatever it lacks comes from common.toml:
 
 `borrows = ["other"]` at the top lends it the entries of other areas too.
 
+A fault with no evidence of its own shows the input, the result and the right result.
 Text between backticks is code. `{name}` is a placeholder, as in `str.format`.
 """
 
@@ -55,6 +56,8 @@ class Wording:
             entry |= messages(area).get(table, {}).get(name, {})
         if not entry:
             raise KeyError(f"messages/{self.area}.toml has no {name!r} under [{table}]")
+        if table == "faults":
+            entry = {"evidence": messages("common")[table]["unexplained"]["evidence"]} | entry
         return entry | entry[variant] if variant else entry
 
     def fill(self, text: dict[str, str], values: dict[str, object]) -> str:

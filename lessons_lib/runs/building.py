@@ -4,7 +4,7 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,11 +52,18 @@ class BuildInFile:
     function: Build
 
     def __call__(self, vocab_size: int) -> nn.Module:
+        with self.neighbours():
+            return self.build(vocab_size)
+
+    def neighbours(self) -> AbstractContextManager[None]:
+        return _neighbours(self.folder)
+
+    def build(self, *sizes: int) -> nn.Module:
         try:
-            with _neighbours(self.folder):
-                return self.function(vocab_size)
-        except Exception as error:  # the user's code can raise anything
-            raise InputError(f"{self.place}({vocab_size}) fails: {_cause(error)}") from error
+            return self.function(*sizes)
+        except (Exception, SystemExit) as error:  # the user's code can raise anything
+            given = ", ".join(map(str, sizes))
+            raise InputError(f"{self.place}({given}) fails: {_cause(error)}") from error
 
     def __str__(self) -> str:
         return self.place
