@@ -14,7 +14,7 @@ from lessons_lib.runs.building import BuildInFile, find_build
 
 CHECKS: dict[str, Callable[..., checks.Report]] = {
     name.removeprefix("check_").replace("_", "-"): getattr(checks, name)
-    for name in checks.__all__
+    for name in dir(checks)
     if name.startswith("check_")
 }
 _TAKES_IDS = r"ids|idx|tokens|source|src"
@@ -30,7 +30,9 @@ def check_places(
     if name not in CHECKS:
         raise InputError(f"There is no check {name}. The checks are: {', '.join(CHECKS)}.")
     if len(wanted := _required(CHECKS[name])) != len(places):
-        raise InputError(f"The check {name} takes one FILE.py:NAME for each of: {', '.join(wanted)}.")
+        raise InputError(
+            f"The check {name} takes one FILE.py:NAME for each of: {', '.join(wanted)}."
+        )
     for option in options.keys() - inspect.signature(CHECKS[name]).parameters.keys():
         raise InputError(f"The check {name} takes no --{option.replace('_', '-')}.")
     if options.get("pad_id", 0) is None and name != "loss":

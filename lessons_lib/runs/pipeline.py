@@ -34,7 +34,7 @@ from lessons_lib.runs.recipe import SPLITS_SEED, Recipe, describe, fingerprint, 
 from lessons_lib.runs.resumable import fit_and_save
 from lessons_lib.runs.stopping import PatientState
 from lessons_lib.runs.team import Team, join_team, own_device
-from lessons_lib.text import make_pairs, prepare
+from lessons_lib.text import PAD, make_pairs, prepare
 from lessons_lib.training import Trainer
 
 logger = logging.getLogger(__name__)
@@ -173,7 +173,7 @@ def _try_out(summarizer: Summarizer, plan: Plan, article: str) -> None:
     try_lengths(summarizer.model, summarizer.max_source_length, longest)
     if plan.build:
         with torch.random.fork_rng(devices=[]):
-            report = check_model(plan.new_model(len(summarizer.vocabulary)).eval())
+            report = check_model(plan.new_model(len(summarizer.vocabulary)).eval(), pad_id=PAD)
         if report.faults:
             logger.warning(f"{report}\nTraining goes on, since the mistake may be your experiment.")
 

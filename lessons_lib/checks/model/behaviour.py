@@ -13,6 +13,7 @@ from lessons_lib.checks.model.fitting import Texts, hidden_change
 from lessons_lib.checks.model.inside import attends_evenly, explain_leak
 from lessons_lib.checks.model.locating import first_to_differ
 from lessons_lib.checks.model.subject import RULED_OUT, Subject, Unusable, moved
+from lessons_lib.checks.model.tracing import Trace
 from lessons_lib.model import causal_mask
 
 _ALL = slice(None)
@@ -169,12 +170,16 @@ def _padding(trial: Experiment) -> Finding:
         for ids, output in outputs:
             if (change := moved(output[:, : bare.size(1)], bare)[row].max()) <= trial.tolerance:
                 continue
-            if not rest and not subject.expects_padding:
+            if not (rest or subject.expects_padding or _looks_for_padding(trial)):
                 return Unchecked("padding-leak")
             layer = trial.locate(short, (ids, *rest), slice(row, row + 1), slice(length))
             values: dict[str, Any] = {"bare": ids[row, :length], "ids": ids[row], "layer": layer}
             return Failed("padding-leak", change=change, **values)
     return Passed("padding")
+
+
+def _looks_for_padding(trial: Experiment) -> bool:
+    return Trace(trial.subject, trial.model, trial.ids).compares_ids
 
 
 def _masked_padding(trial: Experiment) -> Findings:

@@ -16,7 +16,7 @@ from lessons_lib.checks.layers import reuse_fault
 from lessons_lib.checks.model import inside, wiring
 from lessons_lib.checks.model.behaviour import Experiment, probe_behaviour
 from lessons_lib.checks.model.fitting import fit
-from lessons_lib.checks.model.published import Declared, declared_by
+from lessons_lib.checks.model.declared import Declared, declared_by
 from lessons_lib.checks.model.subject import Subject, Unusable
 from lessons_lib.checks.model.tracing import Trace
 from lessons_lib.checks.report import Report
@@ -55,7 +55,8 @@ def check_model(
     `causal=False` declares an encoder, and `mask` what its masks mean: "keep", "hide" or
     "additive". `call(model, ids)` or `call(model, source, target)` stands in for an unusual call.
     Only ids below `vocab_size` are used: by default 12, or the width of the output if that is less.
-    `pad_id` is 0 unless given. `allow` lists the ids of faults that are meant.
+    `pad_id` is by default the one that the model keeps, or 0.
+    `allow` lists the ids of faults that are meant.
     """
     if not callable(fn) or isinstance(fn, type):
         raise InputError("check_model takes a model that is built, such as MyModel(vocab_size).")
@@ -118,6 +119,9 @@ def _with_layers(report: Report, layers: dict[str, list[str]]) -> Report:
 def _probe_model(
     fn: Function, function: Function, declared: Declared, batch_first: bool, vocab_size: int | None
 ) -> Findings:
+    if isinstance(function, nn.Module) and type(function).forward is nn.Module.forward:
+        yield Unchecked("no-forward")
+        return
     owner = getattr(fn, "__self__", fn)
     given = owner.eval() if isinstance(owner, nn.Module) else nn.Module()
     for tensor in (*given.parameters(), *given.buffers()):
@@ -127,15 +131,16 @@ def _probe_model(
     pad_id = PAD if declared.pad_id is None else declared.pad_id
     subject = Subject(function, declared.causal, pad_id, batch_first, device)
     with _awake(given):
-        conventions: tuple[str, ...] = ("hide", "keep", "additive") if _uses_torchs(given) else _CONVENTIONS
+        conventions: tuple[str, ...] = (
+            ("hide", "keep", "additive") if _uses_torchs(given) else _CONVENTIONS
+        )
         conventions = (declared.mask,) if declared.mask else conventions
         subject = fit(subject, _ordinary(vocab_size or 5, pad_id), conventions)
         if unknown := subject.given("unknown"):
             yield Unchecked("signature", name=unknown[0].name)
             return
         model = given if given is owner else _behind(subject)
-        padded = any(getattr(part, "padding_idx", None) is not None for part in model.modules())
-        padded |= declared.pad_id is not None or bool(subject.given("padding", "lengths"))
+        padded = declared.pad_id is not None or bool(subject.given("padding", "lengths"))
         subject = replace(subject, expects_padding=padded)
         yield from _about_masks(subject, model, declared)
         words = yield from _probe_outside(subject, model, vocab_size)
@@ -179,7 +184,9 @@ def _about_masks(subject: Subject, model: nn.Module, declared: Declared) -> Find
     yield Note("masks-made", names=", ".join(names))
     # An inverted mask works under the other convention, so that needs a sign that it is meant.
     marks_padding = all("pad" in name for name in names) and subject.masks.convention == "hide"
-    if not (subject.masks.convention == "keep" or declared.mask or _uses_torchs(model) or marks_padding):
+    if not (
+        subject.masks.convention == "keep" or declared.mask or _uses_torchs(model) or marks_padding
+    ):
         yield Unchecked("convention", mask=subject.masks.convention)
 
 
@@ -229,7 +236,7 @@ def _probe_inside(
     ids = subject.sample(words)
     if found := inside.attentions(subject, model, ids):
         yield from inside.probe_weights(subject, found, ids)
-        yield from inside.probe_scores(subject, model, found, ids, own_scale=declared.own_scale)
+        yield from inside.probe_scores(subject, model, found, ids, declared.divisors)
     else:
         yield Note("no-attention")
     if fault := reuse_fault(model, lambda: subject.run(*ids)):

@@ -1,5 +1,8 @@
 """Judge each attention that really runs in a model. Every fault names its layer."""
 
+import math
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -100,18 +103,25 @@ def attends_evenly(subject: Subject, model: nn.Module, ids: Texts) -> bool:
 
 
 def probe_scores(
-    subject: Subject, model: nn.Module, found: list[Attention], ids: Texts, *, own_scale: bool
+    subject: Subject,
+    model: nn.Module,
+    found: list[Attention],
+    ids: Texts,
+    divisors: tuple[float, ...],
 ) -> Findings:
-    """The scale and the rotary positions. `own_scale` says that the model declares another."""
+    """The scale and the rotary positions. `divisors` are those that the model declares."""
 
     def run() -> object:
         return subject.run(*ids)
 
     scales = list(judge_scale(run, model))[: len(found)]
-    own_scale |= all(one.key == "scale.missing" for one in scales) and _like_t5(model, found)
+    unscaled = not any(isinstance(one, Passed) for one in scales)
+    if unscaled and (_like_t5(model, found) or any(x.key == "scale-in-weights" for x in scales)):
+        divisors += (1.0,)
     for finding in scales:
-        excused = own_scale and finding.key.partition(".")[0] == "scale"
-        yield Note("own-scale") if excused else finding
+        divisor: Any = finding.values.get("divisor", math.nan)
+        meant = any(math.isclose(divisor, own, rel_tol=0.03) for own in divisors)
+        yield Note("own-scale") if meant else finding
     for finding in judge_rotary(run, model):
         uneven = finding.key == "rotary-uneven"  # that suits an image, but these are texts
         yield Failed("rope-layout.uneven", layer=finding.values["layer"]) if uneven else finding

@@ -35,8 +35,9 @@ class Trace(TorchFunctionMode):
         self.ids, self.products = ids, list[Product]()
         self.lookups: dict[int, Node] = {}  # for each text, where its ids become vectors
         self.sums: list[tuple[str, Tensor, Tensor]] = []  # between a lookup and the next product
-        self.embedding = False
-        with following(model, lambda *_: None) as self.running, self:
+        self.outputs: dict[str, Node] = {}  # of the modules
+        self.embedding = self.compares_ids = self.routes = False
+        with following(model, self._passing) as self.running, self:
             self.end = subject.run(*ids).grad_fn
         self.inputs: dict[Node, list[Node]] = {}
         waiting = [self.end] if self.end else []
@@ -46,6 +47,10 @@ class Trace(TorchFunctionMode):
                 waiting += self.inputs[node]
         self.order = list(TopologicalSorter(self.inputs).static_order())
 
+    def _passing(self, name: str, x: object) -> None:
+        if isinstance(x, Tensor):
+            self.outputs[name] = x.grad_fn
+
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
@@ -53,7 +58,10 @@ class Trace(TorchFunctionMode):
         flat = [x for item in given for x in (item if isinstance(item, list | tuple) else [item])]
         tensors = [x for x in flat if isinstance(x, Tensor) and x.dim()]
         if self.embedding and operation in _SUMS and len(tensors) == 2:
-            self.sums.append((self.running[-1], *(x.detach().clone() for x in tensors[:2])))  # type: ignore[arg-type]
+            self.sums.append((self.running[-1], tensors[0].clone(), tensors[1].clone()))
+        self.routes |= operation in ("topk", "argmax", "max", "sort", "argsort")
+        if operation.strip("_") in ("eq", "ne", "gt", "bool"):
+            self.compares_ids |= any(_same_ids(x, self.ids[0]) for x in tensors)
         result = function(*args, **(kwargs or {}))
         made = result[0] if isinstance(result, tuple) and result else result
         if operation in _PRODUCTS + _ATTENTIONS and made.dim():

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from lessons_lib.checks.findings import Failed, Finding, Findings, Note, Passed, Unchecked
+from lessons_lib.checks.findings import Failed, Findings, Note, Passed, Unchecked
 from lessons_lib.checks.model.tracing import Node, Product, Trace
 from lessons_lib.checks.positions import speed_fault
 
@@ -22,7 +22,7 @@ def probe_residuals(trace: Trace, layers: set[str]) -> Findings:
     narrows = trace.bottlenecks(trace.lookups[last])
     if last:  # all that the decoder learns of the source may rightly come through one attention
         narrows |= trace.bottlenecks(trace.lookups[0]) - fed[last]
-    faults, matrices, attended = [], [], False
+    faults, matrices, attended, after_attention = [], [], False, set()
     for product in trace.products:
         inputs = [factor for factor in product.factors if factor[0] in words]
         if len(inputs) == 1:
@@ -31,9 +31,10 @@ def probe_residuals(trace: Trace, layers: set[str]) -> Findings:
             attended = True
             if product.node in narrows:
                 faults.append(Failed("residual-missing.attention", layer=product.layer))
+            after_attention |= trace.bottlenecks(product.node)
     for (up, _, d_model, _), (down, hidden, d_ff, inside) in pairwise(matrices):
         if inside and d_ff > down.width == d_model and up.width in (d_ff, 2 * d_ff):
-            if down.node in narrows:
+            if down.node in narrows | after_attention:
                 faults.append(Failed("residual-missing.feed", layer=down.layer))
             if _straight(trace, hidden, up, words):
                 faults.append(Failed("nonlinearity-missing.layer", layer=down.layer))
@@ -61,9 +62,38 @@ def probe_parts(trace: Trace, model: nn.Module, layers: set[str]) -> Findings:
         return
     busy = {_owner(name) for key, name in named.items() if key in used}
     idle = [_owner(name) for key, name in named.items() if key not in used]
-    idle = [name for name in dict.fromkeys(idle) if name not in busy and "expert" not in name]
+    idle = [name for name in dict.fromkeys(idle) if name not in busy]
+    if trace.routes:  # an expert that no token chose this time
+        idle = [name for name in idle if not re.search(r"expert|\.\d+\.(.*\.)?\d+\b", name)]
     blocks = {block for layer in layers if (block := _block(model, layer))}
-    yield from [_idle(model, name, idle, busy, blocks) for name in idle] or [Passed("parts")]
+    parts, twins = dict(model.named_modules()), {_unnumbered(name) for name in busy}
+    for name in idle:
+        block = next((block for block in blocks if name.startswith(f"{block}.")), None)
+        if name not in parts or isinstance(parts[name], nn.Embedding):
+            needed = False
+        elif block:  # it may be built with a branch that this model leaves off
+            needed = not any(re.match(rf"{block}\..*(cross|enc|mem|src)", one) for one in idle)
+        else:
+            needed = bool(layers) and _is_norm(parts[name]) and not _ends_in_a_norm(trace, parts)
+        twin = name in parts and not block and _unnumbered(name) in twins
+        yield Failed("part-unused", layer=name) if needed or twin else Note("idle", name=name)
+    if not idle:
+        yield Passed("parts")
+
+
+def _unnumbered(name: str) -> str:
+    return re.sub(r"\b\d+(?=\.)", "#", name)
+
+
+def _is_norm(part: nn.Module) -> bool:
+    return {parameter.dim() for parameter in part.parameters()} == {1}
+
+
+def _ends_in_a_norm(trace: Trace, parts: dict[str, nn.Module]) -> bool:
+    """Post-norm layers do, so they need no last norm of the model's."""
+    narrows = trace.bottlenecks(trace.lookups.get(len(trace.ids) - 1))
+    norms = [node for name, node in trace.outputs.items() if _is_norm(parts[name])]
+    return not narrows or any(node in narrows for node in norms)
 
 
 def _owner(name: str) -> str:
@@ -79,26 +109,11 @@ def _block(model: nn.Module, layer: str) -> str:
     return layer if whole or not parent else parent
 
 
-def _idle(
-    model: nn.Module, name: str, idle: list[str], busy: set[str], blocks: set[str]
-) -> Finding:
-    part = dict(model.named_modules()).get(name)
-    block = next((block for block in blocks if name.startswith(f"{block}.")), None)
-    twin = re.sub(r"\d+(?=\.)", "#", name) in {re.sub(r"\d+(?=\.)", "#", one) for one in busy}
-    # A layer may be built with a whole branch that this model leaves off, such as cross-attention.
-    branch = block and any(re.match(rf"{block}\..*(cross|enc|mem|src)", one) for one in idle)
-    if part is not None and not isinstance(part, nn.Embedding) and (twin or (block and not branch)):
-        return Failed("part-unused", layer=name)
-    if part is not None and not block and all(p.dim() == 1 for p in part.parameters()):
-        return Unchecked("part-unused", name=name)
-    return Note("idle", name=name)
-
-
 def probe_table(trace: Trace) -> Findings:
     """The table of positions is what is added to the words, and is the same for every example."""
     batch, lengths = len(trace.ids[0]), [text.size(1) for text in trace.ids]
     for layer, *terms in trace.sums:
-        a, b = (_batch_first(term.float(), batch, lengths) for term in terms)
+        a, b = (_batch_first(term.detach().float(), batch, lengths) for term in terms)
         if a is None or b is None or _varies(a, 0) == _varies(b, 0):
             continue
         words, table = (a, b) if _varies(a, 0) else (b, a)

@@ -283,7 +283,14 @@ class Tutorial(nn.Module):
         self.register_buffer("table", waves(20, bug)[:, None])
 
     def forward(
-        self, src, trg, src_mask, tgt_mask, src_padding_mask, tgt_padding_mask, memory_key_padding_mask
+        self,
+        src,
+        trg,
+        src_mask,
+        tgt_mask,
+        src_padding_mask,
+        tgt_padding_mask,
+        memory_key_padding_mask,
     ):
         a, b = (self.words(ids) + self.table[: len(ids)] for ids in (src, trg))
         masks = (src_mask, tgt_mask.T if self.bug == "transposed" else tgt_mask, None)

@@ -58,7 +58,7 @@ def test_a_layer_that_drops_its_mask_is_named(name):
     assert fault.layers == (layer,)
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if "Gemma" not in name])
+@pytest.mark.parametrize("name", MODELS)
 def test_a_layer_with_a_wrong_scale_is_named(name):
     model, layer, attention = build(name)
     attention.scaling = 32**-0.5
