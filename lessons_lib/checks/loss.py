@@ -110,7 +110,8 @@ def _probe_loss(fn: Function, pad_id: int | None) -> Findings:
         got = call(fn, *case)
         return got.item() if isinstance(got, Tensor) else got
 
-    mistakes = (*LOSS_MISTAKES, "softmax-missing", "softmax-axis")
+    mistakes: Quirks = (*LOSS_MISTAKES, "softmax-missing", "softmax-axis")
+    mistakes += tuple(f"padding-counted/{other}" for other in range(3) if other != pad_id)
     findings = list(judge("loss", number, imitate, cases, mistakes, styles=["smoothing"]))
     yield from findings
     if not isinstance(loss, Tensor) or not loss.requires_grad:
@@ -134,6 +135,7 @@ def imitate_loss(quirks: Quirks, logits: Tensor, labels: Tensor, pad_id: int | N
     costs = -scores.gather(-1, labels.clamp(min=0)[..., None])[..., 0]  # (batch, target)
     if "smoothing" in quirks:
         costs = 0.9 * costs - 0.1 * scores.mean(dim=-1)
+    pad_id = next((other for other in range(3) if f"padding-counted/{other}" in quirks), pad_id)
     counted = pad_id is None or "padding-counted" in quirks
     real = torch.ones_like(labels, dtype=torch.bool) if counted else labels != pad_id
     totals = (costs * (real | ("padding-counted/sum" in quirks))).sum(dim=1)

@@ -63,6 +63,7 @@ def test_loss_pairs_never_pass():
     ("fault", "fn"),
     [
         ("padding-counted", lambda x, y: (COSTS[0](x, y) * (y != 0)).mean()),
+        ("padding-counted", lambda x, y: F.cross_entropy(x.mT, y, ignore_index=1)),
         ("softmax-missing", lambda x, y: F.nll_loss(x.mT, y, ignore_index=0)),
         ("shape", COSTS[0]),
         ("softmax-axis", lambda x, y: F.nll_loss(x.log_softmax(1).mT, y, ignore_index=0)),

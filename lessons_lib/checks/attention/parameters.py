@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-import torch
 from torch import Tensor, nn
 
 from lessons_lib.checks.attention.subject import Subject, is_matrix, same

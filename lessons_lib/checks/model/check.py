@@ -15,8 +15,8 @@ from lessons_lib.checks.findings import Failed, Finding, Findings, Note, Passed,
 from lessons_lib.checks.layers import reuse_fault
 from lessons_lib.checks.model import inside, wiring
 from lessons_lib.checks.model.behaviour import Experiment, probe_behaviour
-from lessons_lib.checks.model.fitting import fit
 from lessons_lib.checks.model.declared import Declared, declared_by
+from lessons_lib.checks.model.fitting import fit
 from lessons_lib.checks.model.subject import Subject, Unusable
 from lessons_lib.checks.model.tracing import Trace
 from lessons_lib.checks.report import Report

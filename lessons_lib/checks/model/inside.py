@@ -31,7 +31,8 @@ def probe_weights(subject: Subject, found: list[Attention], ids: Texts) -> Findi
     """What each attention sees. Another layer can make up for it, and so hide it."""
     lengths = [text.size(1) for text in ids]
     faults = [_softmax_fault(one, lengths) or _sight_fault(one, subject, lengths) for one in found]
-    yield from [fault for fault in faults if fault] or [Passed("weights")]
+    known = all(size in lengths for one in found for size in one.weights.shape[-2:])
+    yield from [fault for fault in faults if fault] or [Passed("weights")] * known
 
 
 def _is_one(sums: Tensor) -> bool:

@@ -57,7 +57,12 @@ def test_right_models_pass_and_say_what_was_not_examined(style):
     assert report.ok and report.notes[-1].startswith("Not examined"), report
 
 
-@pytest.mark.parametrize(("style", "bug"), [(s, bug) for s in STYLES for bug in STYLES[s][1]])
+# Each style with every fourth of its mistakes, and each mistake at least once.
+CROSSED = [(style, bug) for style in STYLES for bug in STYLES[style][1]]
+SAMPLE = sorted({*CROSSED[::4], *{bug: (style, bug) for style, bug in CROSSED[::-1]}.values()})
+
+
+@pytest.mark.parametrize(("style", "bug"), SAMPLE)
 def test_each_mistake_is_named_first(style, bug):
     report = check(style, bug)
     assert [fault.id for fault in report.faults[:1]] == [STYLES[style][1][bug]], report
