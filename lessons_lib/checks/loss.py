@@ -136,8 +136,9 @@ def imitate_loss(quirks: Quirks, logits: Tensor, labels: Tensor, pad_id: int | N
     if "smoothing" in quirks:
         costs = 0.9 * costs - 0.1 * scores.mean(dim=-1)
     pad_id = next((other for other in range(3) if f"padding-counted/{other}" in quirks), pad_id)
-    counted = pad_id is None or "padding-counted" in quirks
-    real = torch.ones_like(labels, dtype=torch.bool) if counted else labels != pad_id
+    real = torch.ones_like(labels, dtype=torch.bool)
+    if pad_id is not None and "padding-counted" not in quirks:
+        real = labels != pad_id
     totals = (costs * (real | ("padding-counted/sum" in quirks))).sum(dim=1)
     totals = -totals if "sign-flipped" in quirks else totals
     counts = (real | ("padding-counted/divisor" in quirks)).sum(dim=1)

@@ -98,8 +98,8 @@ def _embedding_fault(module: Any, *, batch: int, length: int) -> Failed | None:
     # torch's default vectors have a spread of 1, which √d_model makes 11. Right ones stay near 1.
     if by_token > 4 and by_token > 6 * by_position:
         return Failed("positions-drowned", token=by_token, position=by_position, d_model=_D_MODEL)
-    if fault := speed_fault(vectors[0]):
-        return Failed(fault)
+    if key := speed_fault(vectors[0]):
+        return Failed(key)
     if not close(call(module, repeated[:, :-1]), call(module, repeated)[:, :-1]):
         return Failed("positions-move", length=length)
     return None

@@ -128,10 +128,10 @@ def _read(factory: Callable[..., object]) -> dict[str, str | None]:
         again = meaning != "dropout" and meaning in given.values()
         wanted = meaning in (*_SIZES, "causal") and not again
         if (
-            (meaning == "causal"
-            and one.default is True)
-            or (meaning == "dropout"
-            and one.default is False)
+            meaning == "causal"
+            and one.default is True
+            or meaning == "dropout"
+            and one.default is False
         ):
             wanted = False
         if wanted or one.default is one.empty:

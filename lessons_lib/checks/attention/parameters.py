@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import torch
 from torch import Tensor, nn
 
 from lessons_lib.checks.attention.subject import Subject, is_matrix, same

@@ -18,6 +18,7 @@ _ROLES = {
     "cache": r"cache|past",
 }
 _SOURCE, _TARGET = r"src|source|enc|mem|cross", r"tgt|trg|target|dec|causal|ahead|subsequent"
+_TEXT = _TARGET + r"|ids|tokens|written|summary|out|^y$"
 _ONE_TEXT = ("idx", "ids", "input_ids", "in_idx", "tokens", "token_ids")
 
 
@@ -45,6 +46,8 @@ def readings(function: Function, *, causal: bool) -> list[list[Argument]]:
     first, *rest = named
     second = next((p for p in rest if p.name == "decoder_input_ids"), None)
     second = second or next((p for p in rest if not _role(p, first)), None)
+    if second and first.name in _ONE_TEXT and not re.search(_TEXT, second.name):
+        second = None
     one, two = (_reading(first, other, rest, causal) for other in (None, second))
     if second is None:
         found = [one]

@@ -214,12 +214,22 @@ def _vocab_size(subject: Subject, sizes: tuple[int, ...]) -> int:
     return min(12, width) if width > 4 else 12  # so few are classes, not words
 
 
+def _within_reach(subject: Subject, sizes: tuple[int, ...]) -> tuple[int, ...]:
+    """A model with a cache of a fixed size may take only a few examples at once."""
+    for batch in (sizes[0], 3):
+        with suppress(Crash):
+            _vocab_size(subject, (batch, *sizes[1:]))
+            return (batch, *sizes[1:])
+    return sizes
+
+
 def _probe_outside(
     subject: Subject, model: nn.Module, vocab_size: int | None
 ) -> Generator[Finding, None, Tensor]:
     """Returns the words that it used."""
     crashes = []
     for sizes in _SIZES:
+        sizes = _within_reach(subject, sizes)
         try:
             words = _ordinary(vocab_size or _vocab_size(subject, sizes), subject.pad_id)
             yield from probe_behaviour(Experiment(subject, model, words, sizes))

@@ -1,4 +1,4 @@
-"""What a model declares of itself, as in a `transformers` configuration, so that its caller need not."""
+"""What a model declares of itself, as in a `transformers` configuration."""
 
 import re
 from dataclasses import dataclass

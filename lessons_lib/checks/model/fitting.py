@@ -46,8 +46,8 @@ def _ways_to_mask(subject: Subject, conventions: tuple[str, ...]) -> Iterator[Ma
         yield Masks(conventions[0])
         return
     dtypes = (torch.long, torch.bool) if "attention_mask" in padding else (torch.bool, torch.long)
-    axes = [(2, 3, 4) if given else (2,) for given in (padding, causal)]
-    for convention, dtype, padding_axes, causal_axes in product(conventions, dtypes, *axes):
+    axes = product((2, 3, 4) if padding else (2,), (2, 3, 4) if causal else (2,))
+    for convention, dtype, (padding_axes, causal_axes) in product(conventions, dtypes, axes):
         if convention == "keep" or dtype == torch.bool:
             yield Masks(convention, dtype, padding_axes, causal_axes)
 

@@ -32,7 +32,9 @@ def probe_weights(subject: Subject, found: list[Attention], ids: Texts) -> Findi
     lengths = [text.size(1) for text in ids]
     faults = [_softmax_fault(one, lengths) or _sight_fault(one, subject, lengths) for one in found]
     known = all(size in lengths for one in found for size in one.weights.shape[-2:])
-    yield from [fault for fault in faults if fault] or [Passed("weights")] * known
+    yield from filter(None, faults)
+    if known and not any(faults):
+        yield Passed("weights")
 
 
 def _is_one(sums: Tensor) -> bool:

@@ -60,7 +60,7 @@ class Trace(TorchFunctionMode):
         if self.embedding and operation in _SUMS and len(tensors) == 2:
             self.sums.append((self.running[-1], tensors[0].clone(), tensors[1].clone()))
         self.routes |= operation in ("topk", "argmax", "max", "sort", "argsort")
-        if operation.strip("_") in ("eq", "ne", "gt", "bool"):
+        if operation.strip("_") in ("eq", "ne", "gt", "bool") and len(self.running) > 1:
             self.compares_ids |= any(_same_ids(x, self.ids[0]) for x in tensors)
         result = function(*args, **(kwargs or {}))
         made = result[0] if isinstance(result, tuple) and result else result

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from lessons_lib.checks.findings import Failed, Findings, Note, Passed, Unchecked
+from lessons_lib.checks.findings import Failed, Finding, Findings, Note, Passed, Unchecked
 from lessons_lib.checks.model.tracing import Node, Product, Trace
 from lessons_lib.checks.positions import speed_fault
 
@@ -22,7 +22,8 @@ def probe_residuals(trace: Trace, layers: set[str]) -> Findings:
     narrows = trace.bottlenecks(trace.lookups[last])
     if last:  # all that the decoder learns of the source may rightly come through one attention
         narrows |= trace.bottlenecks(trace.lookups[0]) - fed[last]
-    faults, matrices, attended, after_attention = [], [], False, set()
+    faults: list[Finding] = []
+    matrices, attended, after_attention = [], False, set()
     for product in trace.products:
         inputs = [factor for factor in product.factors if factor[0] in words]
         if len(inputs) == 1:
@@ -65,7 +66,7 @@ def probe_parts(trace: Trace, model: nn.Module, layers: set[str]) -> Findings:
     idle = [name for name in dict.fromkeys(idle) if name not in busy]
     if trace.routes:  # an expert that no token chose this time
         idle = [name for name in idle if not re.search(r"expert|\.\d+\.(.*\.)?\d+\b", name)]
-    blocks = {block for layer in layers if (block := _block(model, layer))}
+    blocks = {_block(model, layer) for layer in layers} - {""}
     parts, twins = dict(model.named_modules()), {_unnumbered(name) for name in busy}
     for name in idle:
         block = next((block for block in blocks if name.startswith(f"{block}.")), None)

@@ -58,7 +58,7 @@ def test_calls_that_need_showing():
     assert_unchecked("no `forward`", Stack())
     assert_passes(check_model, Stack(), call=lambda m, ids: m.states(ids, past(ids.size(1))))
     assert_passes(check_model, Unusual(), call=lambda model, ids, mask: model(ids, mask, 2))
-    assert_unchecked("`gain`", Unusual(), call=lambda model, ids, mask, gain, more: None)
+    assert_unchecked("`gain`", Unusual())
     with pytest.raises(InputError, match="built"):
         check_model(Unusual)
 
@@ -111,3 +111,12 @@ def test_experts_that_no_token_chose_are_no_fault():
 def test_reports_in_chinese():
     report = check_model(Assignment("no feed residual"), lang="zh")
     assert "残差" in report.summary and "位置：`layers.1.down`" in report.faults[0].evidence
+
+
+def test_a_model_with_room_for_few_examples():
+    class Small(Stack):
+        def forward(self, ids):
+            assert len(ids) <= 4
+            return self.states(ids, past(ids.size(1)))
+
+    assert_passes(check_model, Small())
