@@ -28,7 +28,6 @@ def add_commands(commands: Commands) -> None:
     add("--pad-id", type=_id_or_none, metavar="N", help="the id of padding, or none (default: 0)")
     add("--allow", action="append", metavar="ID", help="a fault of a model that is meant")
     add("--vocab-size", type=int, default=50, metavar="N", help="for building a model")
-    add("--lang", choices=("en", "zh"), default=None, help="the language of the report")
     add("--json", action="store_true", default=False, help="print the report as JSON")
     parser.set_defaults(run=_check)
 
@@ -44,9 +43,7 @@ def _check(args: argparse.Namespace) -> int:
     if options.get("mask") == "none":
         options["mask"] = None
     with redirect_stdout(sys.stderr):  # what the file prints is no part of the report
-        name, report = check_places(
-            args.places, args.check, vocab_size=args.vocab_size, lang=args.lang, **options
-        )
+        name, report = check_places(args.places, args.check, vocab_size=args.vocab_size, **options)
     fields = {"check": name, "ok": report.ok, "summary": report.summary, **asdict(report)}
     print(json.dumps(fields, ensure_ascii=False) if args.json else report)
     return _EXIT_STATUS[report.status]

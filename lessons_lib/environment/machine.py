@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from lessons_lib.environment.verdict import Machine, judge
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 
 if TYPE_CHECKING:
     import torch
@@ -94,7 +95,7 @@ def _why_not(name: str, error: str) -> str:
     verdict = judge(inspect_machine())
     if verdict.device == "cuda":  # the first GPU works, so the fault lies with the one asked for
         return f"PyTorch sees {torch.cuda.device_count()} GPU(s), numbered from 0: {error}"
-    return f"{verdict.reason} {verdict.mend}".strip()
+    return f"{verdict.reason} {verdict.fix}".strip()
 
 
 def _nvidia_smi(*arguments: str) -> str:
@@ -116,4 +117,4 @@ def _version(library: str) -> str:
     try:
         return metadata.version(library)
     except metadata.PackageNotFoundError:
-        return "not installed"
+        return translate("not installed")

@@ -15,6 +15,7 @@ from lessons_lib.data import Splits
 from lessons_lib.decoding import Summarizer
 from lessons_lib.environment import choose_device
 from lessons_lib.evaluation import Comparison
+from lessons_lib.language import translate
 from lessons_lib.model import measure_output, try_lengths
 from lessons_lib.paths import SHIPPED_MODEL
 from lessons_lib.runs.building import Build, name_of
@@ -25,7 +26,7 @@ from lessons_lib.runs.checkpoint import (
     restore,
     save_checkpoint,
 )
-from lessons_lib.runs.defaults import choose_start, corpus_plan
+from lessons_lib.runs.defaults import FOR_ANY_DATA, choose_start, corpus_plan
 from lessons_lib.runs.distributed import TeamTrainer
 from lessons_lib.runs.folder import reserve
 from lessons_lib.runs.outcome import finish, guide, keep_better
@@ -64,7 +65,10 @@ def run(
     corpus, init = data is not None, SHIPPED_MODEL if init == "shipped" else init
     named = partial(make_plan, changes=settings, build=build, init=init, corpus=corpus)
     choose = corpus and preset is None
-    plan = corpus_plan(settings, build=build, init=init) if choose else named(preset or "default")
+    if choose or (corpus and str(preset).lower() in FOR_ANY_DATA):
+        plan = corpus_plan(settings, build=build, init=init, name=preset or "news")
+    else:
+        plan = named(preset or "default")
     with join_team(choose_device(own_device(device))) as team, ExitStack() as held:
         if not team.leads:
             logging.getLogger("lessons_lib").setLevel(logging.ERROR)  # the leader speaks for all
@@ -145,7 +149,8 @@ def _train(
 
     size = sum(parameter.numel() for parameter in model.parameters())
     where = f"{team.device}" if team.size == 1 else f"{team.device.type} in {team.size} processes"
-    tokens = f"{len(vocabulary):,} {preset.tokenizer}"
+    unit = "subwords" if preset.tokenizer == "bpe" else preset.tokenizer
+    tokens = f"{len(vocabulary):,} {translate(unit, context='count')}"
     logger.info(f"{len(train):,} pairs, {tokens}, {size:,} weights, on {where}")
     config = preset.training_for(len(train))
     trainer = Trainer(model, config) if team.size == 1 else TeamTrainer(model, config, team)
@@ -183,12 +188,12 @@ def _check(recipe: Recipe, started: Recipe | None, team: Team) -> None:
         team.from_leader(lambda: recipe),
         recipe,
         problem="This machine would train another model than the first machine",
-        mend="Give every machine the same command, corpus and release.",
+        fix="Give every machine the same command, corpus and release.",
     )
     if started:
         require_same(
             started,
             recipe,
             problem="The run cannot be resumed, because it was started differently",
-            mend=f"Give the same arguments as then, or {START_AGAIN}",
+            fix=f"Give the same arguments as then, or {START_AGAIN}",
         )

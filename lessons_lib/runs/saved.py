@@ -16,7 +16,8 @@ from torch import Tensor, nn
 from lessons_lib.decoding import DecodingConfig, Summarizer
 from lessons_lib.errors import InputError
 from lessons_lib.guided import Guidance, GuidedSummarizer, Selector
-from lessons_lib.model import CopyingTransformer, ModelConfig, Transformer
+from lessons_lib.language import translate
+from lessons_lib.model import GPT, CopyingTransformer, GPTConfig, ModelConfig, Transformer
 from lessons_lib.paths import SHIPPED_MODEL
 from lessons_lib.runs.building import Build, course_model, load_weights, name_of, own_model
 from lessons_lib.runs.folder import SEEN, SETTINGS, WEIGHTS, claim, write_files
@@ -38,6 +39,8 @@ DAMAGE = (
     RuntimeError,
     safetensors.SafetensorError,
 )
+COURSE_MODELS = (Transformer, CopyingTransformer, GPT)
+DECODER_ONLY = "decoder only"
 LENGTHS = {"max_source_length": (2, 1024), "lead_length": (1, 10_000_000)}
 
 
@@ -99,14 +102,25 @@ def separate(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 def describe_model(model: nn.Module) -> dict[str, Any]:
     """The sizes of the course's own model. Of any other, only class names, to show to a person."""
     classes = [type(module) for module in model.modules()]
-    if isinstance(model, Transformer) and type(model) in (Transformer, CopyingTransformer):
+    if isinstance(model, Transformer | GPT) and type(model) in COURSE_MODELS:
         copy = isinstance(model, CopyingTransformer)
         with torch.random.fork_rng(devices=[]):
             usual = course_model(model.vocab_size, model.config, copy=copy)
         if classes == [type(module) for module in usual.modules()] and str(model) == str(usual):
-            return asdict(model.config) | {"copy": copy}
+            kind = {DECODER_ONLY: True} if isinstance(model, GPT) else {}
+            return asdict(model.config) | {"copy": copy} | kind
     own = [c.__name__ for c in classes if not c.__module__.startswith(("torch.", "lessons_lib."))]
     return {"own code": ", ".join(dict.fromkeys(own)) or f"a changed {type(model).__name__}"}
+
+
+def read_sizes(described: Mapping[str, Any]) -> tuple[ModelConfig, bool]:
+    """Undo `describe_model` for the course's own: its config, and whether it copies."""
+    sizes = dict(described)
+    kind = GPTConfig if sizes.pop(DECODER_ONLY, False) else ModelConfig
+    _check_number("dropout", sizes.get("dropout", 0), 0, 1)
+    sizes = {name: x if name == "dropout" else checked(name, x) for name, x in sizes.items()}
+    copy = sizes.pop("copy", False)
+    return kind(**sizes), copy
 
 
 def load_model(
@@ -119,7 +133,7 @@ def load_model(
     folder = Path(folder)
     for name in (SETTINGS, WEIGHTS):
         if not (folder / name).is_file():
-            raise InputError(f"{folder} has no {name}. Name a folder that `lessons train` wrote.")
+            raise InputError(f"{folder} has no {name}. Name a folder that `train` wrote.")
     try:
         settings = json.loads((folder / SETTINGS).read_bytes())
         if not is_later(version := settings["format_version"], FORMAT_VERSION):
@@ -130,7 +144,8 @@ def load_model(
     except OtherCodeError as error:
         sealed = settings["proof"]  # format 1 has no checksum of its sizes
         doubt = "" if sealed else f" If the code is the same, {SETTINGS} is damaged: copy it again."
-        raise InputError(f"The model in {folder} {error}{doubt}") from error
+        subject = translate(f"The model in {folder}")
+        raise InputError(f"{subject} {error}{translate(doubt)}") from error
     except DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
         cause = cause if WEIGHTS in cause or SETTINGS in cause else f"in {SETTINGS}, {cause}"
@@ -166,7 +181,7 @@ def _rebuild(
 
     model = _model(settings, weights["transformer"], build).to(device).eval()
     if settings["proof"] and (cause := disproof(model, settings["proof"])):
-        code = build or "the library's model, as it is now"
+        code = build or translate("the library's model, as it is now")
         raise OtherCodeError(
             f"was made by other code than {name_of(code)}: {cause}. {_advice(settings, build)}"
         )
@@ -211,9 +226,7 @@ def _check_number(
 def _model(settings: dict[str, Any], weights: dict[str, Tensor], build: Build | None) -> nn.Module:
     sizes, vocab_size = dict(settings["model"]), len(settings["tokens"])
     if not build and "own code" not in sizes:
-        _check_number("dropout", sizes.get("dropout", 0), 0, 1)
-        sizes = {name: x if name == "dropout" else checked(name, x) for name, x in sizes.items()}
-        copy, config = sizes.pop("copy", False), ModelConfig(**sizes)
+        config, copy = read_sizes(sizes)
         if fewest_weights(config, vocab_size) > sum(tensor.numel() for tensor in weights.values()):
             raise ValueError(f"the sizes in {SETTINGS} do not fit the weights")
     if settings["proof"] and settings["proof"]["sha256"] != _seal(settings):
@@ -231,7 +244,7 @@ def _model(settings: dict[str, Any], weights: dict[str, Tensor], build: Build | 
         load_weights(model, weights)
     except RuntimeError as error:
         first = textwrap.shorten(str(error).splitlines()[1], 160, placeholder=" ...").rstrip(" .")
-        code = build or f"the library's model, at the sizes in {SETTINGS}"
+        code = build or translate(f"the library's model, at the sizes in {SETTINGS}")
         raise OtherCodeError(
             f"has other weights than {name_of(code)} ({first}). {_advice(settings, build)}"
         ) from error

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -98,6 +99,25 @@ def test_the_report_opens_with_its_verdict():
     assert "What this cannot show" in opening
 
 
+def test_a_run_and_its_report_in_chinese(tmp_path, capsys, caplog):
+    assert lessons(f"train --lang zh --out {tmp_path.as_posix()} {TINY}") == 0
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    words = re.sub(r"(?s)<(style|script)\b.*?</\1>|<[^>]*>", "|", page)
+    said = "\n".join([words, *capsys.readouterr(), *caplog.messages])
+    assert "训练报告" in said and "正在给模型评分" in said
+    assert not re.findall("[a-z]{2,} [a-z]{2,} [a-z]{2,}", said)
+    assert '"training examples"' in (tmp_path / "metrics.json").read_text(encoding="utf-8")
+
+
+def test_the_tables_in_chinese_leave_names_and_csv_headers_alone(tmp_path, capsys):
+    arguments = ["tiny-seed0", "满分.txt", "--names", "model", "lead", "--out", str(tmp_path)]
+    assert main(["compare", *arguments, "--lang", "zh"]) == 0
+    printed = capsys.readouterr().out
+    assert "| 系统 " in printed and "| model " in printed and "| lead " in printed
+    assert not re.search("[a-z]+ [a-z]+", printed)
+    assert (tmp_path / "scores.csv").read_text("utf-8-sig").startswith("system,measure,")
+
+
 def test_the_figure_in_chinese_leaves_names_alone(monkeypatch):
     monkeypatch.setattr(language, "untranslated", set())
     monkeypatch.setattr(language, "_language", "zh")
@@ -130,7 +150,7 @@ def test_a_run_without_predictions_is_given_the_command_that_writes_them(capsys)
     shutil.copytree(Path(__file__).parents[1] / "runs" / "format-1" / "copying", "old run")
     assert lessons("compare 'old run' tiny-seed0") == 1
     command = capsys.readouterr().err.splitlines()[1]
-    assert lessons(command.replace("lessons", "", 1).replace("TEST", "corpus")) == 0
+    assert lessons(command.partition("-m lessons_lib")[2].replace("TEST", "corpus")) == 0
     assert lessons("compare 'old run' tiny-seed0") == 0
 
 

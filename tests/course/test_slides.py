@@ -6,6 +6,7 @@ from html import unescape
 from importlib.util import find_spec
 
 import pytest
+import torch
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 from playwright.sync_api import expect, sync_playwright
 
@@ -13,6 +14,7 @@ from lessons_lib.cli import main
 from lessons_lib.commands.kit import EXTRAS
 from lessons_lib.course.editions import lesson_files, read_lesson
 from lessons_lib.paths import NOTEBOOKS
+from lessons_lib.plots import show_weights
 from tests.course.tiny_course import exercise
 
 if not all(map(find_spec, EXTRAS["slides"])):
@@ -48,14 +50,15 @@ def test_printed_text_stays_text_and_progress_is_left_out():
     assert shown.split() == ["Section", "go('<eos>')", "<bos>", "$x$"]
 
 
-@pytest.mark.parametrize(("code", "shown"), [("2 + 3", True), ("assert 2 + 3 > 4", False)])
-def test_a_question_shows_its_code_but_never_its_answer(code, shown):
+def test_a_question_shows_its_choices_and_experiment_but_never_its_answer():
     result = [new_output("stream", name="stdout", text="five")]
     asking, answering = slides_of(
-        new_markdown_cell("**Predict:** how many?"), new_code_cell(code, outputs=result)
+        new_markdown_cell("**Predict:** how many?\n\n- **a.** few", id="predict-1-sum"),
+        new_code_cell("total = 2 + 3"),
+        new_code_cell("assert total > 4", outputs=result, id="predict-1-sum-result"),
     )
-    assert "how many?" in asking and "five" not in asking and "five" in answering
-    assert (code in asking, code in answering) == (shown, not shown)
+    assert all(part in asking for part in ("how many?", "few", "2 + 3"))
+    assert "five" not in asking and "assert" not in asking and "five" in answering
 
 
 def test_long_code_is_cut_with_nothing_lost():
@@ -83,7 +86,7 @@ def test_every_question_ends_its_slide_and_every_formula_is_set(path, lang, fold
     slides = split_lesson(read_lesson(folder / path.name), lang=lang)
     asked = sum(cell.source.count("**Predict") for cell in read_lesson(path).cells)
     kinds = " | ".join(" ".join(block.kind for block in slide) for slide in slides)
-    assert len(re.findall(r"question( prose)*( code)? \|", kinds)) == asked
+    assert len(re.findall(r"question( prose| code)* \|", kinds)) == asked
     prose = text_of(block for slide in slides for block in slide if block.kind == "prose")
     assert not re.search(r"\$|\\[a-z]{3}", prose)
     assert "SOLUTION" not in text_of(block for slide in slides for block in slide)
@@ -139,3 +142,19 @@ def test_the_viewer_keeps_its_arrow_keys_and_the_slides_keep_the_rest(visit):
     assert page.evaluate("Reveal.getIndices().h") == number
     page.keyboard.press("PageDown")
     assert page.evaluate("Reveal.getIndices().h") == number + 1
+
+
+@pytest.mark.parametrize("keys", [["Escape"], ["End"], ["PageUp", "PageDown"]])
+def test_the_viewer_gives_the_arrow_keys_back(visit, keys):
+    page = visit("03_attention.html")
+    page.wait_for_selector(".reveal.ready")
+    number = page.evaluate('Reveal.getIndices(document.querySelector(".av").closest("section")).h')
+    page.evaluate(f"Reveal.slide({number})")
+    page.locator(".av").first.evaluate(  # today's viewer, whichever the lesson has stored
+        "(old, html) => old.replaceWith(document.createRange().createContextualFragment(html))",
+        show_weights(torch.eye(3), queries=["a", "b", "c"]).html,
+    )
+    page.locator(".av-queries .av-word").first.click()
+    for key in [*keys, "ArrowRight"]:
+        page.keyboard.press(key)
+    assert page.evaluate("[Reveal.getIndices().h, Reveal.isOverview()]") == [number + 1, False]
