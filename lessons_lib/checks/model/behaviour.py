@@ -243,7 +243,7 @@ def _written_order(trial: Experiment) -> Finding:
         return trial.blind("order-blind.target", float(effect), text, shuffled)
     # Stacked causal layers sense some order even without positions, yet they cannot tell apart
     # the places in a run of one word. With relative positions, the attention weights can.
-    run = (*source, text[:, :1].expand_as(text).contiguous())
+    run = tuple(text[:, :1].expand_as(one).contiguous() for one in trial.ids)
     output = subject(*run)
     if trial.unmoved(moved(output, output[:, :1])) and attends_evenly(subject, trial.model, run):
         return Failed("order-blind.run", run=run[-1][0])

@@ -97,9 +97,9 @@ def explain_leak(subject: Subject, model: nn.Module, runs: tuple[Texts, Texts], 
 
 def attends_evenly(subject: Subject, model: nn.Module, ids: Texts) -> bool:
     """Whether in the last text's self-attention, all keys that a query sees weigh the same."""
-    length = ids[-1].size(1)
-    found = attentions(subject, model, ids)
-    last = [one.weights[..., -1, :] for one in found if one.weights.shape[-2:] == (length, length)]
+    length, joined = ids[-1].size(1), sum(text.size(1) for text in ids)
+    found, own = attentions(subject, model, ids), ((length, length), (joined, joined))
+    last = [one.weights[..., -1, :] for one in found if one.weights.shape[-2:] in own]
     if len(ids) == 2 and ids[0].size(1) == length:
         return False  # its attentions cannot be told from the source's
     return bool(last) and all(((w.amax(-1, keepdim=True) - w)[w > 0] < 1e-6).all() for w in last)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
@@ -33,6 +34,7 @@ class Product:
 class Trace(TorchFunctionMode):
     def __init__(self, subject: Subject, model: nn.Module, ids: Texts) -> None:
         self.ids, self.products = ids, list[Product]()
+        self.joined = torch.cat(ids, dim=1)  # as a decoder-only model reads two texts
         self.lookups: dict[int, Node] = {}  # for each text, where its ids become vectors
         self.sums: list[tuple[str, Tensor, Tensor]] = []  # between a lookup and the next product
         self.outputs: dict[str, Node] = {}  # of the modules
@@ -70,7 +72,7 @@ class Trace(TorchFunctionMode):
             self.embedding &= not made.requires_grad
         elif operation in ("embedding", "__getitem__") and made.is_floating_point():
             for index, text in enumerate(self.ids):
-                if any(_same_ids(x, text) for x in tensors):
+                if any(_same_ids(x, one) for x in tensors for one in (text, self.joined)):
                     self.lookups.setdefault(index, made.grad_fn)
                     self.embedding = True
         return result

@@ -113,6 +113,7 @@ def _block(model: nn.Module, layer: str) -> str:
 def probe_table(trace: Trace) -> Findings:
     """The table of positions is what is added to the words, and is the same for every example."""
     batch, lengths = len(trace.ids[0]), [text.size(1) for text in trace.ids]
+    lengths.append(sum(lengths))  # a decoder-only model joins its texts
     for layer, *terms in trace.sums:
         a, b = (_batch_first(term.detach().float(), batch, lengths) for term in terms)
         if a is None or b is None or _varies(a, 0) == _varies(b, 0):

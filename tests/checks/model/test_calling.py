@@ -5,7 +5,7 @@ from torch import nn
 from lessons_lib.checks import check_model
 from lessons_lib.errors import InputError
 from tests.checks.model.specimens import VOCAB, Assignment, D, blocks, past, waves
-from tests.checks.verdicts import assert_names, assert_passes
+from tests.checks.verdicts import assert_names, assert_passes, assert_verdict
 
 
 @pytest.fixture(autouse=True)
@@ -120,3 +120,19 @@ def test_a_model_with_room_for_few_examples():
             return self.states(ids, past(ids.size(1)))
 
     assert_passes(check_model, Small())
+
+
+@pytest.mark.parametrize(
+    ("bug", "fault"), [("", None), ("no positions", "order-blind"), ("one speed", "speeds")]
+)
+def test_a_decoder_that_joins_its_two_texts(bug, fault):
+    class Joined(Stack):
+        def forward(self, source, written):
+            ids = torch.cat([source, written], dim=1)
+            real, allowed = ids != 0, past(ids.size(1))
+            x = self.words(ids) + waves(ids.size(1), self.bug)[real.cumsum(dim=1) - 1]
+            for layer in self.layers:
+                x = layer(x, allowed & real[:, None, None])
+            return x[:, source.size(1) :]
+
+    assert_verdict(fault, check_model, Joined(bug))
