@@ -69,6 +69,11 @@ def wrong_split(subject: Subject) -> Failed | None:
             if fits and rows.any() and (rows.all() or not rows[:, 1].all()):
                 changed = rows[int(rows.any(dim=1).int().argmax())].nonzero().flatten()
                 return Failed("split-by-reshape", role=role, rows=changed)
+    if subject.weights() is None and not _crosses(reach := subject.reach().any(dim=0)):
+        picture = Picture.of(reach, torch.ones_like(reach))
+        return (
+            Failed("heads-not-tokens", picture, length=subject.sizes.keys) if reach.any() else None
+        )
     return None
 
 

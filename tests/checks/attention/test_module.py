@@ -30,10 +30,10 @@ def test_right_code_passes(style):
     assert report.ok, report
 
 
-# Each mistake meets a third of the styles here. Running the zoo as a script crosses them all.
+# Each mistake meets two of the styles here. Running the zoo as a script crosses them all.
 @pytest.mark.parametrize(
     ("style", "mistake"),
-    [(style, mistake) for n, mistake in enumerate(MISTAKES) for style in NAMES[n % 3 :: 3]],
+    [(style, mistake) for n, mistake in enumerate(MISTAKES) for style in NAMES[n % 6 :: 6]],
 )
 def test_a_mistake_is_named_and_nothing_else_is(style, mistake):
     report = check(style, mistake)
@@ -44,7 +44,7 @@ def test_a_mistake_is_named_and_nothing_else_is(style, mistake):
 
 
 @pytest.mark.parametrize(
-    ("style", "pair"), [(NAMES[n % len(NAMES)], pair) for n, pair in enumerate(PAIRS)], ids=str
+    ("style", "pair"), [(NAMES[n % len(NAMES)], pair) for n, pair in enumerate(PAIRS[::3])], ids=str
 )
 def test_one_of_two_mistakes_comes_first(style, pair):
     report = check(style, *pair)

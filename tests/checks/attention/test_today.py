@@ -107,7 +107,8 @@ EDITS = {
         (
             "rope-axis",
             "self.turn(q) @ self.turn(k).mT",
-            "self.turn(q.transpose(1, 2)).transpose(1, 2) @ self.turn(k.transpose(1, 2)).permute(0, 2, 3, 1)",
+            "self.turn(q.transpose(1, 2)).transpose(1, 2)"
+            " @ self.turn(k.transpose(1, 2)).permute(0, 2, 3, 1)",
         ),
         (
             "rope-before-projection",
