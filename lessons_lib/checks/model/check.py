@@ -228,8 +228,8 @@ def _probe_outside(
 ) -> Generator[Finding, None, Tensor]:
     """Returns the words that it used."""
     crashes = []
-    for sizes in _SIZES:
-        sizes = _within_reach(subject, sizes)
+    for wanted in _SIZES:
+        sizes = _within_reach(subject, wanted)
         try:
             words = _ordinary(vocab_size or _vocab_size(subject, sizes), subject.pad_id)
             yield from probe_behaviour(Experiment(subject, model, words, sizes))
