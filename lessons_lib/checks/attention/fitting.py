@@ -118,14 +118,22 @@ def _settle(subject: Subject) -> Subject:
         # It took that mask to hide everything. The probes of masks will say so.
         other = replace(subject, blank=subject.blank._replace(visible=torch.tensor(False)))
         subject = other if runs(other) and other().isfinite().all() else subject
-    names = subject.signature.named(*INPUTS)
-    if subject.arity == 3 and not {"q", "k"} <= {name[0].lower() for name in names}:
-        # (x, key, value) or (x, memory, value): a wrapper that only fills up the three places.
-        key, value = (not subject().equal(subject(subject.nudged((x,)))) for x in INPUTS[1:])
-        if not value and key != names[1].lower().startswith("k"):
-            subject = replace(subject, arity=1 + key)
+    if subject.arity == 3:
+        subject = replace(subject, arity=_inputs_meant(subject))
     if weights is not None:
         subject = replace(subject, heads=max(1, len(weights) // subject.sizes.batch))
     longer = replace(subject, sizes=Sizes(3, 7, 7))
     subject = longer if subject.heads == subject.sizes.queries == 5 and runs(longer) else subject
     return subject
+
+
+def _inputs_meant(subject: Subject) -> int:
+    """A wrapper may fill up three places, though the module inside takes fewer inputs."""
+    first, second, _ = (name.lower()[0] for name in subject.signature.named(*INPUTS))
+    key, value = (not same(subject(), subject(subject.nudged((role,)))) for role in INPUTS[1:])
+    if value:
+        return 3
+    if key:
+        return 3 if "k" in (first, second) else 2  # (x, memory, value)
+    # A causal mask and a rotation are both made for one sequence that attends to itself.
+    return 1 if first == "x" or subject.causal or list(judge_rotary(subject)) else 3

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import torch
 from torch import nn
+from torch.backends import mha
 
 from lessons_lib.checks.attention import parameters, structure, weights
 from lessons_lib.checks.attention.building import DESIGNS, Built, Obstacle, build
@@ -66,6 +67,9 @@ def _probe(factory: object, declare: Callable[[nn.Module], Subject], causal: boo
     """Try one design after another, until the module can be built and called."""
     refusals: list[Findings] = []
     with ExitStack() as cleanup:
+        # torch's fast path takes masks that its usual path, which training uses, refuses.
+        cleanup.callback(mha.set_fastpath_enabled, mha.get_fastpath_enabled())
+        mha.set_fastpath_enabled(False)
         for design in DESIGNS:
             try:
                 built = build(factory, design, causal=causal)
@@ -141,25 +145,15 @@ def _misshapen(subject: Subject) -> Failed | None:
 def _probe_subject(subject: Subject, built: Built) -> Findings:
     with preserved(subject.module):
         subject.randomize()
-        if fault := _unstable(subject):
-            yield fault
-            return
-        yield Passed("repeatable")
-        if fault := _misshapen(subject):
-            yield fault
-            return
-        yield Passed("examples")
-        seen = weights.seen_unmasked(subject)
-        finite = subject().isfinite().all()
-        for finding in weights.probe_built_in_mask(subject, seen):
-            named = not finding.key.startswith("unexplained") and isinstance(finding, Failed)
-            yield finding if finite or named else Failed("nan")
-            if isinstance(finding, Failed) or not finite:
+        for finding in _probe_foundations(subject):
+            yield finding
+            if isinstance(finding, Failed):
                 return
-        yield Passed("average") if subject.weights() is not None else Note("sums")
         # From here on the faults do not spoil each other's probes, so all are reported.
-        callers, sizes = [subject], []
-        for other in _other_calls(subject, whole=bool(seen.all())):
+        seen = weights.seen_unmasked(subject)
+        subject = replace(subject, unmasked=None if seen.all() else seen)
+        callers = [subject]
+        for other in _other_calls(subject):
             if not runs(other):
                 yield from _refused(subject, other)
             elif fault := _misshapen(other):
@@ -167,23 +161,39 @@ def _probe_subject(subject: Subject, built: Built) -> Findings:
                 return
             else:
                 callers.append(other)
-                sizes += [other.sizes] * (other.arity == subject.arity)
-        yield from probe_masks(replace(subject, unmasked=None if seen.all() else seen), sizes)
-        heads = weights.wrong_heads(subject, built.heads)
-        yield from [heads] if heads else [Passed("heads")] * (subject.heads > 1)
-        later = [weights.overflows(subject), *map(structure.special_cases, callers)]
-        later += parameters.probe_training(callers)
+        sizes = [one.sizes for one in callers[1:] if one.arity == subject.arity]
+        yield from probe_masks(subject, sizes)
+        if fault := weights.wrong_heads(subject, built.heads):
+            yield fault
+        elif subject.heads > 1 and subject.weights() is not None:
+            yield Passed("heads")
+        later: list[Finding | None] = [weights.overflows(subject)]
+        later += [*map(structure.special_cases, callers), *parameters.probe_training(callers)]
     yield from _probe_as_built(subject)
     yield from filter(None, later)
 
 
-def _other_calls(subject: Subject, *, whole: bool) -> list[Subject]:
+def _probe_foundations(subject: Subject) -> Findings:
+    """Nothing may follow the first fault among these."""
+    yield _unstable(subject) or Passed("repeatable")
+    yield _misshapen(subject) or Passed("examples")
+    if subject.arity < subject.signature.arities()[0]:
+        yield Note("spare-inputs")
+    built_in = list(weights.probe_built_in_mask(subject, weights.seen_unmasked(subject)))
+    explained = isinstance(built_in[0], Failed) and not built_in[0].key.startswith("unexplained")
+    if not explained and not subject().isfinite().all():
+        yield Failed("nan")
+    yield from built_in
+    yield Passed("average") if subject.weights() is not None else Note("sums")
+
+
+def _other_calls(subject: Subject) -> list[Subject]:
     """With a memory, and with more keys than queries."""
     calls, (batch, queries, _) = [], subject.sizes
-    arity = max(subject.signature.arities()[1:], default=subject.arity)
+    arity = max(subject.signature.arities()[1:], default=subject.arity)  # with optional inputs
     # transformers lists a memory in every signature, and a flag says whether it is meant.
     unmeant = any(re.search("cross", k) and v is False for k, v in vars(subject.module).items())
-    if whole and arity > 1 and not (unmeant and subject.arity == 1):
+    if subject.unmasked is None and arity > 1 and not (unmeant and subject.arity == 1):
         cross = replace(subject, arity=arity)
         calls += [cross] * (arity != subject.arity)
         if runs(cross):
@@ -205,15 +215,15 @@ def _probe_as_built(subject: Subject) -> Findings:
     """With the module's own weights, since a scale may be part of them."""
     if not subject().isfinite().all():
         yield Failed("nan")
+    found = subject.watch()
+    if not any(one.weights.size(-2) == subject.sizes.queries for one in found):
+        yield Unchecked("unobserved")
+        return
     rotary = list(judge_rotary(subject))
     level = Inputs(*(x[:, :1].expand_as(x) for x in subject.inputs()))
     silent = Inputs(*map(torch.zeros_like, level))
     yield from rotary or rotated_too_early(subject.watch(level), subject.watch(silent))
     if subject.tables and subject.tables.kind != "positions":
         yield Note("angles")
-    if subject.weights() is None and not any(
-        one.weights.size(-2) == subject.sizes.queries for one in subject.watch()
-    ):
-        yield Unchecked("unobserved")
-    elif not any(finding.key == "rope-layout" for finding in rotary):  # it changes lengths
+    if not any(finding.key == "rope-layout" for finding in rotary):  # it changes lengths
         yield from judge_scale(subject)

@@ -215,6 +215,7 @@ def test_a_module_of_transformers_is_judged_as_it_was_built():
     [
         (nn.MultiheadAttention, {"batch_first": False, "mask": "hide"}),
         (nn.MultiheadAttention(24, 3, kdim=10, vdim=10, batch_first=True), {"mask": "hide"}),
+        (nn.TransformerEncoderLayer(16, 2, 8, batch_first=True), {"mask": "hide"}),
         (today.OneHead(3, 2, 6, 0.1), {"causal": True}),
         (lambda d, h: today.OneHead(d, d, 16, 0.1), {"causal": True}),
         (lambda: today.ThreeAxes(5, 30), {}),
@@ -237,6 +238,15 @@ def test_an_argument_that_the_check_cannot_fill_is_no_fault(edit, advice):
     report = check("OneHead", *edit)
     assert report.status == "unchecked" and "flavour" in report.notes[0]
     assert advice in report.notes[0]
+
+
+def test_attention_without_scores_is_neither_a_fault_nor_a_pass():
+    linear = (
+        "F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)",
+        "q @ (k.mT @ v)",
+    )
+    report = check("Normed", *linear, "n_kv_groups", "n_heads", causal=False)
+    assert report.status == "unchecked", report
 
 
 def test_a_row_with_every_key_hidden_is_noted_if_it_gives_nan():
