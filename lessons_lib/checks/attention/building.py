@@ -27,7 +27,8 @@ _MEANINGS = {
     "groups": _COUNT
     + r"(kv|key_value)_?(heads?|groups?)(_num)?|(n|num)_(query_)?groups|.*heads?_kv",
     "heads": _COUNT + r"(q_|query_|attn_|attention_)?heads?(_?num|_count)?|h|nh",
-    "d_k": r"(attention_|attn_)?head_?(dim|size|width)|(d|dim|size)_?(per_)?head|d_?(k|v|q|kv)",
+    "d_k": r"(attention_|attn_)?head_?(dim|size|width)|(d|dim|size)_?(per_)?head|d_?(k|v|q|kv)"
+    r"|query_pre_attn_scalar",
     "d_model": r"(d|dim|n)_?(model|embe?d|emb|in|out|state|hidden)|d|dim|c|nx|size|width"
     r"|(model|embed|embedding|embd?|hidden|hid|input|in|out|output|feature)_?(dim|size|d)"
     r"|(in_|out_|n_|num_)?(hiddens?|units|features?|feat|channels)",
@@ -41,6 +42,7 @@ _MEANINGS = {
     "causal": r"(is_|use_)?causal",
     "switch": r".*bias|flash.*|(use|is|has)_.*|qk_norm",
     "index": r"layer_(idx|id|index|num|number)",
+    "layers": _COUNT + r"(hidden_)?layers?|depth",
     "epsilon": r".*eps(ilon)?",
     "base": r".*(theta|base)",
     "reach": r".*window.*|max_.*(dist|distance|position)",
@@ -161,6 +163,7 @@ def _values(design: Design, causal: bool) -> dict[str, object]:
         "causal": causal,
         "switch": False,
         "index": 0,
+        "layers": 2,
         "epsilon": 1e-6,
         "base": 10_000.0,
         "reach": 4,

@@ -48,12 +48,14 @@ def fit(subject: Subject, built: Built) -> Subject | None:
     return None
 
 
-def fixed_length(module: nn.Module) -> Sizes | None:
-    """The one length that a module takes, if it keeps a bias for each pair of positions."""
+def lengths(module: nn.Module, heads: int) -> list[int]:
+    """The numbers of tokens to try, since some modules do not take every number."""
     tables = [x for x in module.buffers() if x.dtype == torch.long and x.numel() and x.max() > 1]
     tables += [x for x in filter(is_matrix, module.parameters()) if x.dim() > 2]
-    lengths = [x.size(-1) for x in tables if x.dim() > 1 and x.size(-1) == x.size(-2)]
-    return Sizes(3, lengths[0], lengths[0]) if lengths and 3 < lengths[0] <= 64 else None
+    # A table with an entry for each pair of positions fixes the length, and blocks must divide it.
+    fixed = [x.size(-1) for x in tables if x.dim() > 1 and 3 < x.size(-1) == x.size(-2) <= 64]
+    # With as many heads as tokens, a mistake would run that otherwise cannot.
+    return [7 if heads == 5 else 5, *fixed[:1], 48]
 
 
 def _matrix_sizes(module: nn.Module) -> list[int]:

@@ -12,7 +12,7 @@ from torch.backends import mha
 from lessons_lib.checks.attention import parameters, structure, weights
 from lessons_lib.checks.attention.building import DESIGNS, Built, Obstacle, build
 from lessons_lib.checks.attention.calling import Signature
-from lessons_lib.checks.attention.fitting import fit, fixed_length, likeliest, refusal, runs
+from lessons_lib.checks.attention.fitting import fit, lengths, likeliest, refusal, runs
 from lessons_lib.checks.attention.masks import probe_masks
 from lessons_lib.checks.attention.rotary import judge_rotary, rotated_too_early
 from lessons_lib.checks.attention.scale import judge_scale
@@ -79,9 +79,7 @@ def _probe(factory: object, declare: Callable[[nn.Module], Subject], causal: boo
             except (Crash, Obstacle) as error:
                 refusals.append(iter([error.finding()]))
                 continue
-            for sizes in filter(None, (subject.sizes, fixed_length(built.module))):
-                # With as many heads as tokens, a mistake would run that otherwise cannot.
-                length = 7 if sizes.queries == design.heads else sizes.queries
+            for length in lengths(built.module, design.heads):
                 if fitted := fit(replace(subject, sizes=Sizes(3, length, length)), built):
                     yield from _in_order(_probe_subject(fitted, built))
                     return

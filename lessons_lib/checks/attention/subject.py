@@ -120,7 +120,7 @@ class Subject:
     def run(self, inputs: Inputs | None = None, mask: Mask | None = None) -> Tensor:
         """The output, (batch, queries, width). It raises `Crash` or `WrongShape`."""
         given = list(inputs or self.inputs())[: self.arity]
-        sizes = Sizes(*given[0].shape[:2], given[-1].size(1))
+        sizes = Sizes(len(given[0]), given[0].size(1), given[-1].size(1))
         turned = {id(x): x if self.batch_first else x.transpose(0, 1).contiguous() for x in given}
         masks = {one.name: self._spell(one, sizes) for one in (self.blank, mask) if one}
         tables = self.tables.make(max(sizes[1:])) if self.tables else {}

@@ -249,6 +249,11 @@ def test_attention_without_scores_is_neither_a_fault_nor_a_pass():
     assert report.status == "unchecked", report
 
 
+def test_a_module_that_needs_whole_blocks_is_no_crash():
+    blocks = ("b, t, c = x.shape", "assert x.size(1) % 4 == 0; b, t, c = x.shape")
+    assert check("Configured", *blocks).ok
+
+
 def test_a_row_with_every_key_hidden_is_noted_if_it_gives_nan():
     assert "NaN" in str(check("ThreeAxes", "-1e9", "-math.inf"))
     assert "NaN" not in str(check("ThreeAxes"))
