@@ -9,6 +9,7 @@ from typing import NamedTuple
 from nbformat import NotebookNode
 
 from lessons_lib.course.editions import (
+    BLANK,
     edition_folder,
     fingerprint,
     language_of,
@@ -17,8 +18,8 @@ from lessons_lib.course.editions import (
     read_metadata,
     student_edition,
 )
-from lessons_lib.course.invocation import command
 from lessons_lib.errors import InputError
+from lessons_lib.invocation import command
 
 VERSION_KEY = "lesson_version"  # in a copy's metadata: a hash of the lesson that it was made from
 CELLS_KEY = "lesson_cells"  # and "id:whole:body" for each cell, in order, as it was handed out
@@ -41,7 +42,7 @@ def mark(*pieces: NotebookNode) -> Mark:
         lines = [line.rstrip() for line in text.splitlines() if line.strip()]
         return fingerprint([kinds, pictures, lines])[:8]
 
-    source = "\n".join(piece.source for piece in pieces)
+    source = "\n".join(piece.source for piece in pieces).replace(BLANK["zh"], BLANK["en"])
     return Mark(digest(source), digest(_IMPORT.sub("", source) if kinds == ["code"] else source))
 
 
@@ -82,7 +83,7 @@ def refuse_old_copy(folder: Path, course: Path) -> None:
         raise InputError(
             f"{folder} needs an upgrade: the course has a newer version of lesson "
             f"{', '.join(old)}. This keeps a backup, and carries your work over:\n"
-            f"  {command('start', folder, '--upgrade')}"
+            f"  {command('start', folder, '--upgrade', with_lang=False)}"
         )
 
 

@@ -4,19 +4,22 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from torch import Tensor, nn
 
 from lessons_lib.errors import InputError
-from lessons_lib.model import CopyingTransformer, ModelConfig, Transformer
+from lessons_lib.language import translate
+from lessons_lib.model import GPT, CopyingTransformer, GPTConfig, ModelConfig, Transformer
 
 Build = Callable[[int], nn.Module]  # from the size of the vocabulary to a new model
 
 
-def course_model(vocab_size: int, config: ModelConfig, *, copy: bool) -> Transformer:
+def course_model(vocab_size: int, config: ModelConfig, *, copy: bool) -> nn.Module:
+    if isinstance(config, GPTConfig):
+        return GPT(vocab_size, config)
     return (CopyingTransformer if copy else Transformer)(vocab_size, config)
 
 
@@ -52,22 +55,29 @@ class BuildInFile:
     function: Build
 
     def __call__(self, vocab_size: int) -> nn.Module:
+        with self.neighbours():
+            return self.build(vocab_size)
+
+    def neighbours(self) -> AbstractContextManager[None]:
+        return _neighbours(self.folder)
+
+    def build(self, *sizes: int) -> nn.Module:
         try:
-            with _neighbours(self.folder):
-                return self.function(vocab_size)
-        except Exception as error:  # the user's code can raise anything
-            raise InputError(f"{self.place}({vocab_size}) fails: {_cause(error)}") from error
+            return self.function(*sizes)
+        except (Exception, SystemExit) as error:  # the user's code can raise anything
+            given = ", ".join(map(str, sizes))
+            raise InputError(f"{self.place}({given}) fails: {_cause(error)}") from error
 
     def __str__(self) -> str:
         return self.place
 
 
-def find_build(place: str) -> BuildInFile:
+def find_build(place: str, *, asked_by: str = "--build") -> BuildInFile:
     """Run the file, under another name than __main__. It may import the files beside it."""
     file, _, name = place.rpartition(":")
     path = Path(file).expanduser().resolve()
     if not file or not name.isidentifier() or path.suffix != ".py":
-        raise InputError(f"--build takes FILE.py:NAME, such as my_model.py:build, not {place}.")
+        raise InputError(f"{asked_by} takes FILE.py:NAME, such as my_model.py:build, not {place}.")
     if not path.is_file():
         raise InputError(f"There is no file {file}.")
     spec = importlib.util.spec_from_file_location(f"own_model_{path.stem}", path)
@@ -80,9 +90,8 @@ def find_build(place: str) -> BuildInFile:
         raise InputError(f"{file} fails when it is run: {_cause(error)}") from error
     if not callable(getattr(module, name, None)):
         own = [n for n, x in vars(module).items() if getattr(x, "__module__", "") == spec.name]
-        raise InputError(
-            f"{file} has no class or function {name}. It has: {', '.join(own) or 'none'}."
-        )
+        names = ", ".join(own) or translate("none")
+        raise InputError(f"{file} has no class or function {name}. It has: {names}.")
     return BuildInFile(place, path.parent, getattr(module, name))
 
 
@@ -110,4 +119,6 @@ def _cause(error: BaseException) -> str:
     lines = [
         n for frame, n in frames if frame.f_globals.get("__name__", "").startswith("own_model_")
     ]
-    return f"{type(error).__name__}: {error}" + "".join(f" (line {n})" for n in lines[-1:])
+    return f"{type(error).__name__}: {error}" + "".join(
+        translate(f" (line {n})") for n in lines[-1:]
+    )

@@ -63,12 +63,14 @@ def test_loss_pairs_never_pass():
     ("fault", "fn"),
     [
         ("padding-counted", lambda x, y: (COSTS[0](x, y) * (y != 0)).mean()),
+        ("padding-counted", lambda x, y: F.cross_entropy(x.mT, y, ignore_index=1)),
         ("softmax-missing", lambda x, y: F.nll_loss(x.mT, y, ignore_index=0)),
         ("shape", COSTS[0]),
         ("softmax-axis", lambda x, y: F.nll_loss(x.log_softmax(1).mT, y, ignore_index=0)),
         ("log-missing", lambda x, y: F.nll_loss(x.softmax(-1).mT, y, ignore_index=0)),
         ("sign-flipped", lambda x, y: -loss()(x, y)),
         ("gradient-cut", lambda x, y: loss()((x + x.detach()) / 2, y)),
+        ("overflow", lambda x, y: F.nll_loss(x.softmax(-1).log().mT, y, ignore_index=0)),
         ("unexplained", lambda x, y: loss()(x, y) + 1),
     ],
 )
