@@ -19,7 +19,7 @@ from lessons_lib.decoding import Stepper, Summarizer, beam_search, search_safely
 from lessons_lib.guided.features import CLAUSE_ENDS, SENTENCE_ENDS, usual_marks, word_features
 from lessons_lib.guided.phrases import at_clause_edges, join_phrases
 from lessons_lib.guided.selector import Selector
-from lessons_lib.guided.sense import complete, find_needs, plain_headline
+from lessons_lib.guided.sense import complete, find_needs, plain_headline, with_governors
 from lessons_lib.text import BOS, EOS, PAD, SPECIAL_TOKENS
 from lessons_lib.text.pairs import leading_tokens
 
@@ -180,5 +180,6 @@ class GuidedSummarizer(Summarizer):
         headlines = []
         for words, its_needs, ids in zip(wholes, needs, found, strict=True):
             positions = [index - FIRST for index in ids] or plain_headline(words, its_needs)
+            positions = with_governors(positions, words, its_needs)
             headlines.append(([words[p] for p in positions], join_phrases(words, positions)))
         return headlines

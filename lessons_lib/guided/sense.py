@@ -2,78 +2,44 @@
 
 Every rule has that one form. A claim needs the negation, doubt or condition that governs it, an
 object needs its verb, and half a name needs the other half. A headline that meets all its words'
-needs has left out only what it could do without. The rules read words alone, and know no model.
+needs has left out only what it could do without. The rules read words alone. What a later
+clause takes back is for `governors.py` to say, once the search has chosen a claim.
 """
 
-import re
-import tomllib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cache
-from itertools import groupby, pairwise
-from pathlib import Path
+from itertools import pairwise
 
-from lessons_lib.guided.features import (
-    CLAUSE_ENDS,
-    CLOSING,
-    SENTENCE_ENDS,
-    bracket_depths,
-    part_of_speech,
-    usual_marks,
+from lessons_lib.guided.clauses import (
+    Clause,
+    dateline_length,
+    find_clauses,
+    news_words,
+    word_classes,
 )
-from lessons_lib.guided.phrases import LEAD_INS, cut_points
+from lessons_lib.guided.features import part_of_speech
+from lessons_lib.guided.governors import find_governors
+from lessons_lib.guided.phrases import cut_points
 
-GOVERNORS = {"negation", "limit", "hedge", "condition", "proviso", "hearsay", "verdict", "question"}
-LINKS = {"但", "但是", "并", "并且", "而", "而且", "且", "然而", "不过", "因此", "所以"}
-
-
-@cache
-def _classes() -> dict[str, re.Pattern[str]]:
-    lists = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    return {name: re.compile("|".join(patterns)) for name, patterns in lists.items()}
-
-
-@dataclass(frozen=True)
-class Clause:
-    span: range  # its positions, without the mark that ends it
-    sentence: int
-    kinds: set[str]  # the classes in sense.toml that it has a word of
-    open: bool  # whether what it says runs on: after "said", a colon, or inside a quotation
-
-
-def dateline_length(words: list[str]) -> int:
-    """How many words at the start only say who reports, such as 本报讯（记者 林舟）."""
-    text, length = "".join(usual_marks(words)), 0
-    while found := _classes()["dateline"].match(text[length : length + 80]):
-        length += found.end()
-    count = 0
-    while length > 0:
-        length, count = length - len(words[count]), count + 1
-    return count
+MARKED = {"negation", "limit", "hedge", "condition", "proviso", "hearsay", "verdict", "question"}
+# These follow a condition, even one that has no "if".
+THEN = {
+    "就",
+    "才",
+    "便",
+    "则",
+    "即可",
+    "方可",
+    "才能",
+    "就要",
+    "就会",
+    "否则",
+}
+SHORT_CLAUSE = 12  # a clause of at most this many words may lose only its start
+LONGEST = 56  # the characters beyond which a headline gives up what it can
 
 
-def _clauses(words: list[str]) -> list[Clause]:
-    clauses, sentence, depths = [], 0, bracket_depths(words)
-    for is_mark, group in groupby(range(len(words)), key=lambda i: words[i] in CLAUSE_ENDS):
-        places = list(group)
-        first, last = places[0], places[-1]
-        if is_mark:
-            sentence += not SENTENCE_ENDS.isdisjoint(words[first : last + 1])
-            continue
-        text = _classes()["harmless"].sub("_", "".join(words[first : last + 1]).lstrip("「」"))
-        kinds = {name for name, pattern in _classes().items() if pattern.search(text)}
-        mark = words[last + 1 : last + 2]
-        if mark == ["？"]:
-            kinds.add("question")
-        runs_on = mark == ["："] or words[last] in LEAD_INS or depths[last] > 0
-        while first < last and (words[first] in LINKS or words[first] in CLOSING):
-            first += 1
-        clauses.append(Clause(range(first, last + 1), sentence, kinds, runs_on))
-    return clauses
-
-
-def _forward_scopes(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
-    """Pairs (a, b) of clauses where a needs b, because of a frame that an earlier clause opens."""
+def _frames(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
+    """Pairs (a, b) of clauses where a needs b, because one of them opens a frame for the other."""
     frame = None  # the latest is enough, since it needs the one before it
     for i, clause in enumerate(clauses):
         goes_on = i > 0 and clauses[i - 1].sentence == clause.sentence
@@ -81,63 +47,21 @@ def _forward_scopes(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
             frame = None
         if frame is not None:
             yield i, frame
-        if clause.kinds & (GOVERNORS if clause.open else {"hedge", "condition", "hearsay"}):
+        if clause.kinds & (MARKED if clause.open else {"hedge", "condition", "hearsay"}):
             frame = i
+        if goes_on and not THEN.isdisjoint(clause.words):
+            yield i, i - 1
         if goes_on and (
             clauses[i - 1].kinds & {"condition", "proviso", "topic"} or "question" in clause.kinds
         ):
             yield i - 1, i
 
 
-def _backward_scopes(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
-    """Pairs (a, b) of clauses where a needs b, because a later clause takes a claim back."""
-    rumour = None  # the clause that opened hearsay which still waits for its answer
-    settled = 0  # the clauses before this one already need an earlier verdict
-    turned = False  # whether this sentence has had a "but", or pointed back
-    for i, clause in enumerate(clauses):
-        kinds, goes_on = clause.kinds, i > 0 and clauses[i - 1].sentence == clause.sentence
-        turned = bool(kinds & {"turn", "pointer"}) or (turned and goes_on)
-        doubts = bool(kinds & {"negation", "hedge", "condition", "question"})
-        last = i + 1 == len(clauses)
-        ends_sentence = last or clauses[i + 1].sentence > clause.sentence
-        answers = rumour is not None and (
-            "verdict" in kinds or last or (turned and (doubts or ends_sentence))
-        )
-        turned = turned or (rumour is not None and "answer" in kinds)
-        if rumour is not None and answers and (last or not clause.open):
-            reach = "pointer" in clauses[rumour].kinds
-            start = min(j for j in range(rumour + 1) if _near(clauses, j, rumour, reach))
-            if "verdict" in kinds:  # the claim may come long before the word that marks it hearsay
-                start = min(start, settled)
-            yield from ((j, i) for j in range(start, i))
-            if kinds & {"verdict", "pointer"}:
-                yield i, rumour  # "this is false" must not seem to deny something else
-            rumour, settled = None, i if start <= settled else settled
-        elif kinds & {"verdict", "proviso"} or (turned and doubts):
-            far = "verdict" in kinds or turned
-            reach = not goes_on  # from the start of a sentence, into the one before
-            scope = [j for j in range(settled, i) if far or _near(clauses, j, i, reach)]
-            yield from ((j, i) for j in scope)
-            if scope and "pointer" in kinds:
-                yield i, scope[0]
-            settled = i if far else settled
-        elif "condition" in kinds and goes_on and ends_sentence:  # "..., if the weather allows"
-            yield from ((j, i) for j in range(i) if _near(clauses, j, i, 0))
-        if goes_on and turned and doubts and clauses[i - 1].kinds & {"turn", "pointer"}:
-            yield i, i - 1  # the doubt is about what that clause names
-        if rumour is None and "hearsay" in kinds and "verdict" not in kinds:
-            rumour = i
-
-
-def _near(clauses: list[Clause], a: int, b: int, sentences: int) -> bool:
-    return clauses[b].sentence - clauses[a].sentence <= sentences
-
-
 def _verb_needs(words: list[str], clause: Clause) -> Iterator[tuple[int, int]]:
     """Pairs of positions: whatever follows a verb in its clause needs that verb."""
     verb = None
     for i in clause.span:
-        light = _classes()["light_verbs"].fullmatch(words[i])
+        light = word_classes()["light_verbs"].fullmatch(words[i])
         if light and verb is not None and i > verb + 2:
             verb = None  # the last verb has had its object, and a new predicate starts
         if verb is not None:
@@ -146,29 +70,28 @@ def _verb_needs(words: list[str], clause: Clause) -> Iterator[tuple[int, int]]:
             verb = i
 
 
-def _with_commas(words: list[str]) -> list[str]:
-    """`usual_marks`, with a comma for each space that parts two clauses of Chinese."""
-    marked = usual_marks(words)
-    for i in range(1, len(words) - 1):
-        if words[i] == " " and all(
-            w.isalpha() and not w.isascii() for w in words[i - 1 : i + 2 : 2]
-        ):
-            marked[i] = "，"
-    return marked
+def _whole_thoughts(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
+    """Pairs of positions that leave no fragment stranded. A clause's point comes at its end."""
+    for clause in clauses:
+        if len(clause.span) <= SHORT_CLAUSE:
+            yield from pairwise(clause.span)
+    for clause, after in pairwise(clauses):
+        if "unfinished" in clause.kinds and after.sentence == clause.sentence:
+            yield clause.span[-1], after.span[-1]
 
 
 def find_needs(words: list[str]) -> list[set[int]]:
     """For each word of a whole article, the positions that it needs directly."""
     skip = dateline_length(words)
-    words = ["。"] * skip + _with_commas(words[skip:])  # the news starts as a sentence does
+    words = news_words(words)
     starts, ends = (allowed.tolist() for allowed in cut_points(words))
-    clauses = _clauses(words)
-    scopes = [*_forward_scopes(clauses), *_backward_scopes(clauses)]
+    clauses = find_clauses(words)
+    scopes = list(_frames(clauses))
     in_scope = {i for pair in scopes for i in pair}
     pairs = [(clauses[a].span[0], clauses[b].span[0]) for a, b in scopes]
     for i, clause in enumerate(clauses):
         first, last = clause.span[0], clause.span[-1]
-        if i in in_scope or clause.kinds & GOVERNORS:  # all of the clause, or none of it
+        if i in in_scope or clause.kinds & MARKED:  # all of the clause, or none of it
             starts[first] = True
             if "question" in clause.kinds:
                 last += 1
@@ -177,6 +100,7 @@ def find_needs(words: list[str]) -> list[set[int]]:
                 pairs += [(a, b), (b, a)]
         else:
             pairs += _verb_needs(words, clause)
+    pairs += _whole_thoughts(clauses)
     pairs += [(i, i - 1) for i in range(skip + 1, len(words)) if not starts[i]]
     pairs += [(i, i + 1) for i in range(len(words) - 1) if not ends[i]]
     pairs += [(i, len(words)) for i in range(skip)]  # a need that nothing can meet
@@ -198,8 +122,33 @@ def complete(positions: Iterable[int], needs: list[set[int]], most: int | None =
     return found
 
 
+def _length(positions: Iterable[int], words: list[str]) -> int:
+    return sum(len(words[p]) for p in positions)
+
+
+def with_governors(positions: list[int], words: list[str], needs: list[set[int]]) -> list[int]:
+    """`positions`, and the clauses that may take back what they say, with all that those need."""
+    clauses, written = find_clauses(news_words(words)), set(positions)
+    kept = [i for i, clause in enumerate(clauses) if not written.isdisjoint(clause.span)]
+    if not kept:
+        return positions
+    added = {p for i in find_governors(clauses, kept[0]) for p in clauses[i].span}
+    if added <= written:
+        return positions
+    found = complete(added | written, needs)
+    if _length(found, words) > LONGEST:  # make room: only the claim's own sentence stays
+        end = max(c.span[-1] for c in clauses if c.sentence == clauses[kept[0]].sentence)
+        found = complete(added | {p for p in written if p <= end}, needs)
+    marks = {p + 1 for p in found if p + 2 in found and not words[p + 1].isalnum()}
+    return sorted(found | marks)
+
+
 def plain_headline(words: list[str], needs: list[set[int]]) -> list[int]:
-    """The news's first words and all that they need, however long: dull, but safe."""
-    news = range(dateline_length(words), len(words))
-    first = [i for i in news if words[i].isalnum()][:1]
-    return sorted(complete(first, needs))
+    """The first clause that fits in LONGEST with all that it needs, or else the shortest."""
+    drafts = []
+    for clause in find_clauses(news_words(words)):
+        draft = sorted(complete(clause.span[:SHORT_CLAUSE], needs))
+        drafts.append((max(LONGEST, _length(draft, words)), draft))
+        if drafts[-1][0] == LONGEST:
+            break
+    return min(drafts, default=(0, []))[1]
