@@ -17,7 +17,7 @@ from lessons_lib.guided.features import part_of_speech
 
 WEIGHTS = Path(__file__).with_suffix(".toml")
 # The log-odds that the likeliest clause must pass, and the next: in a claim's sentence, and later.
-NEAR_BARS, FAR_BARS = (-2.0, -0.5), (-1.25, 0.5)
+NEAR_BARS, FAR_BARS = (-1.5, -0.5), (-1.25, 0.5)
 WARNING = 1.5  # added for a listed verdict or proviso, and for all that follows hearsay
 LISTED = -1.0  # the least that a listed verdict or proviso gets
 
