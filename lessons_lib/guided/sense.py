@@ -35,7 +35,7 @@ THEN = {
     "否则",
 }
 SHORT_CLAUSE = 12  # a clause of at most this many words may lose only its start
-LONGEST = 56  # the characters beyond which a headline gives up what it can
+LONGEST = 64  # the characters beyond which a headline gives up what it can
 
 
 def _frames(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
@@ -122,8 +122,14 @@ def complete(positions: Iterable[int], needs: list[set[int]], most: int | None =
     return found
 
 
-def _length(positions: Iterable[int], words: list[str]) -> int:
-    return sum(len(words[p]) for p in positions)
+def _first_that_fits(drafts: Iterable[set[int]], words: list[str]) -> set[int]:
+    """The first of at most LONGEST characters, or else the shortest."""
+    tried = []
+    for draft in drafts:
+        tried.append((sum(len(words[p]) for p in draft), draft))
+        if tried[-1][0] <= LONGEST:
+            break
+    return min(tried, key=lambda pair: pair[0])[1] if tried else set()
 
 
 def with_governors(positions: list[int], words: list[str], needs: list[set[int]]) -> list[int]:
@@ -135,20 +141,15 @@ def with_governors(positions: list[int], words: list[str], needs: list[set[int]]
     added = {p for i in find_governors(clauses, kept[0]) for p in clauses[i].span}
     if added <= written:
         return positions
-    found = complete(added | written, needs)
-    if _length(found, words) > LONGEST:  # make room: only the claim's own sentence stays
-        end = max(c.span[-1] for c in clauses if c.sentence == clauses[kept[0]].sentence)
-        found = complete(added | {p for p in written if p <= end}, needs)
+    # To make room, first the details from other sentences go, and then the claim itself.
+    end = max(c.span[-1] for c in clauses if c.sentence == clauses[kept[0]].sentence)
+    drafts = (added | written, added | {p for p in written if p <= end}, added)
+    found = _first_that_fits((complete(draft, needs) for draft in drafts), words)
     marks = {p + 1 for p in found if p + 2 in found and not words[p + 1].isalnum()}
     return sorted(found | marks)
 
 
 def plain_headline(words: list[str], needs: list[set[int]]) -> list[int]:
-    """The first clause that fits in LONGEST with all that it needs, or else the shortest."""
-    drafts = []
-    for clause in find_clauses(news_words(words)):
-        draft = sorted(complete(clause.span[:SHORT_CLAUSE], needs))
-        drafts.append((max(LONGEST, _length(draft, words)), draft))
-        if drafts[-1][0] == LONGEST:
-            break
-    return min(drafts, default=(0, []))[1]
+    """The first clause that fits with all that it needs: dull, but safe."""
+    starts = (clause.span[:SHORT_CLAUSE] for clause in find_clauses(news_words(words)))
+    return sorted(_first_that_fits((complete(start, needs) for start in starts), words))
