@@ -34,7 +34,7 @@ THEN = {
     "就会",
     "否则",
 }
-SHORT_CLAUSE = 12  # a clause of at most this many words may lose only its start
+SHORT_CLAUSE = 9  # a clause of at most this many words may lose only its start
 LONGEST = 64  # the characters beyond which a headline gives up what it can
 
 
