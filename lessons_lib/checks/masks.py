@@ -15,10 +15,11 @@ from lessons_lib.errors import InputError
 from lessons_lib.text import PAD
 
 _CONVENTIONS = {"keep": "True / False", "hide": "False / True", "additive": "0 / -inf"}
+_CONVENTIONS["boolean"] = _CONVENTIONS["keep"]  # the course's own rule: 1 and 0 will not do
 
 
 def check_causal_mask(fn: Function, mask: str = "keep", *, lang: str | None = None) -> Report:
-    """`fn(length)` returns a (queries, keys) mask. `mask` is "keep", "hide" or "additive"."""
+    """`fn(length)` returns a (queries, keys) mask. `mask` is one of the conventions above."""
     return run_check("masks", "causal-mask", _probe_causal(fn, _convention(mask)), lang=lang)
 
 
@@ -41,13 +42,15 @@ def _allowed(got: Any, convention: str, shape: tuple[int, ...]) -> Tensor | Fail
     mask = torch.as_tensor(got) if isinstance(got, list | np.ndarray) else got
     if not isinstance(mask, Tensor):
         return Failed("shape.not-a-tensor", got=type(mask).__name__, expected=shape)
+    if convention == "boolean" and mask.dtype != torch.bool:
+        return Failed("mask-values.dtype", dtype=mask.dtype)
     numbers = mask.double()
     marked = numbers <= -1e4 if convention == "additive" else numbers == 1
     if not (marked | (numbers == 0)).all():
         values = show(sorted(set(map(str, mask.flatten().tolist())))).replace("'", "")
         pair = _CONVENTIONS[convention]
         return Failed("mask-values", values=values, convention=convention, pair=pair)
-    return marked if convention == "keep" else ~marked
+    return marked if convention in ("keep", "boolean") else ~marked
 
 
 def _probe_causal(fn: Function, convention: str) -> Findings:

@@ -75,7 +75,9 @@ class _Carrier:
     def _run_answer(self, number: str) -> tuple[str, dict[str, Any]]:
         """The verdict on the saved answer, and the variables that running it left."""
         from lessons_lib.checks.isolation import isolated
+        from lessons_lib.teaching.pieces import PIECES
 
+        others = {name for name, piece in PIECES.items() if piece.exercise != number}
         lesson, exercise = _find(number)
         copies = (Path(folder, lesson.name) for folder in ["", *sys.path])
         try:
@@ -91,6 +93,8 @@ class _Carrier:
                 for statement in needed:
                     exec(_compile(statement.source, lesson, "exec"), variables)
                     variables["carry_over"] = self.carry_over
+                    # An answer builds on the very pieces that the table lists.
+                    variables |= {name: self.get(name) for name in statement.defines & others}
                 status = eval(_compile(check.source, lesson, "eval"), variables).status
         except (Exception, SystemExit) as error:
             status = "unsolved" if isinstance(error, NotImplementedError) else "failed"

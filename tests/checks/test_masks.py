@@ -70,3 +70,9 @@ def test_conventions():
     )
     with pytest.raises(InputError, match="keep"):
         check_causal_mask(causal_mask, mask="show")
+
+
+def test_the_courses_own_rule_wants_booleans():
+    assert_passes(check_causal_mask, lambda n: torch.ones(n, n).tril())
+    assert_passes(check_causal_mask, lambda n: torch.ones(n, n).tril().bool(), "boolean")
+    assert_names("mask-values", check_causal_mask, lambda n: torch.ones(n, n).tril(), "boolean")

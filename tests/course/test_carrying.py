@@ -5,7 +5,7 @@ from nbformat.v4 import new_code_cell
 from lessons_lib.course import carry_over, carrying
 from lessons_lib.course.editions import read_lesson, student_edition
 from lessons_lib.errors import InputError
-from lessons_lib.model import split_heads
+from lessons_lib.model import sinusoidal_positions, split_heads
 from lessons_lib.paths import NOTEBOOKS
 from lessons_lib.teaching.pieces import PIECES
 
@@ -53,6 +53,15 @@ def test_the_library_stands_in_and_the_table_says_why(save, sources, reason, cap
     save(*sources)
     assert carry_over("my_split") is split_heads
     assert reason in capsys.readouterr().out
+
+
+def test_an_answer_never_runs_a_piece_that_the_table_gives_to_the_library(save):
+    lesson = read_lesson(NOTEBOOKS / "05_transformer.ipynb")
+    (cell,) = (cell for cell in lesson.cells if cell.id == "exercise-5-1-code")
+    cell.source = "def my_positions(length, d_model):\n    return torch.eye(length, d_model)"
+    nbformat.write(lesson, "05_transformer.ipynb")
+    model = carry_over("MyTransformer")
+    assert model.forward.__globals__["my_positions"] is sinusoidal_positions
 
 
 @pytest.mark.parametrize("content", [None, b"{", b"[]"])

@@ -114,7 +114,7 @@ def build(factory: Any, design: Design, *, causal: bool) -> Built:
         raise
     if not isinstance(module, nn.Module):
         raise Obstacle(Failed("untrainable.not-a-module", got=type(module).__name__))
-    used = {meaning for name, meaning in meanings.items() if _uses(factory, name)}
+    used = {meaning for name, meaning in meanings.items() if uses(factory, name)}
     d_model, heads = (size if key in used else None for key, size in design._asdict().items())
     return Built(module, d_model, heads)
 
@@ -173,7 +173,7 @@ def _values(design: Design, causal: bool) -> dict[str, object]:
     }
 
 
-def _uses(factory: Callable[..., object], name: str) -> bool:
+def uses(factory: Callable[..., object], name: str) -> bool:
     """False for an argument that a function takes and never reads, as in `lambda d, h: Mine()`."""
     if not inspect.isfunction(factory):
         return True

@@ -10,7 +10,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from lessons_lib.checks.attention.building import Obstacle, arranged, meaning_of, parameters_of
+from lessons_lib.checks.attention.building import (
+    Obstacle,
+    arranged,
+    meaning_of,
+    parameters_of,
+    uses,
+)
 from lessons_lib.checks.crashes import call
 from lessons_lib.checks.findings import Unchecked
 
@@ -79,6 +85,9 @@ class Signature:
         by_place = inspect.Parameter.POSITIONAL_ONLY  # if it takes only *args
         parameters = parameters or [inspect.Parameter(x, by_place) for x in (*INPUTS, "mask")]
         meanings, guessed = _read(parameters)
+        for name in meanings:
+            if adapter and meanings[name] == "mask" and not uses(adapter, name):
+                meanings[name] = "unused"  # as in `lambda module, x, mask: module(x, cos, sin)`
         required = frozenset(one.name for one in parameters if one.default is one.empty)
         if unknown := [name for name in meanings if name in required and not meanings[name]]:
             raise Obstacle(Unchecked("signature", names=", ".join(unknown)))

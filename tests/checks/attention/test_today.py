@@ -257,3 +257,7 @@ def test_a_module_that_needs_whole_blocks_is_no_crash():
 def test_a_row_with_every_key_hidden_is_noted_if_it_gives_nan():
     assert "NaN" in str(check("ThreeAxes", "-1e9", "-math.inf"))
     assert "NaN" not in str(check("ThreeAxes"))
+
+
+def test_a_call_that_does_not_hand_the_mask_on_is_no_mistake_of_the_module():
+    assert_passes(check_attention, today.Configured, causal=True, call=lambda m, x, mask: m(x))
