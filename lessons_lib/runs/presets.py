@@ -8,7 +8,7 @@ from lessons_lib.data.splits import template_splits
 from lessons_lib.decoding import DecodingConfig
 from lessons_lib.errors import InputError
 from lessons_lib.model import GPTConfig, ModelConfig
-from lessons_lib.text import Unit
+from lessons_lib.text import TokenizerName
 from lessons_lib.training import TrainingConfig
 
 
@@ -18,7 +18,7 @@ class Preset:
     training: TrainingConfig
     decoding: DecodingConfig = field(default_factory=DecodingConfig)
     copy: bool = True  # whether the model has a pointer, with which to copy source words
-    tokenizer: Unit = "words"
+    tokenizer: TokenizerName = "words"
     guided: bool = False  # whether to train a selector too, and write only the article's phrases
     vocab_size: int = 4000
     min_steps: int = 0  # a small corpus gets as many more epochs as this takes

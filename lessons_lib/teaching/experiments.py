@@ -21,7 +21,7 @@ from lessons_lib.model import (
     causal_mask,
 )
 from lessons_lib.model.transformer import AttentionFactory
-from lessons_lib.text import Tokenizer, Unit, Vocabulary, make_pairs
+from lessons_lib.text import Tokenizer, TokenizerName, Vocabulary, make_pairs
 from lessons_lib.training import History, Loss, Trainer, TrainingConfig
 
 SMALL = ModelConfig(d_model=64, n_heads=4, n_layers=2, d_ff=128, dropout=0.0)
@@ -49,7 +49,7 @@ def mean_rouge_l(examples: Sequence[Example], summaries: Sequence[str]) -> float
 
 
 def build_vocabulary(
-    train: Sequence[Example], unit: Unit | Tokenizer = "words", max_size: int = 4000
+    train: Sequence[Example], unit: TokenizerName | Tokenizer = "words", max_size: int = 4000
 ) -> Vocabulary:
     texts = (text for e in train for text in (e.article, e.summary))
     return Vocabulary.build(texts, unit=unit, max_size=max_size)
@@ -60,7 +60,7 @@ def train_small(
     *,
     epochs: int | None = None,
     minutes: float | None = None,
-    unit: Unit | Tokenizer = "words",
+    unit: TokenizerName | Tokenizer = "words",
     vocab_size: int = 4000,
     build: Callable[[int], nn.Module] | None = None,
     training: TrainingConfig = QUICK,

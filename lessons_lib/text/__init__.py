@@ -12,6 +12,7 @@ from lessons_lib.text.tokenizers import (
     UNK,
     BPETokenizer,
     Tokenizer,
+    TokenizerName,
     Unit,
     WordTokenizer,
     join_words,

@@ -17,7 +17,7 @@ from tqdm import tqdm
 from lessons_lib.data.examples import Example
 from lessons_lib.text.chunks import cache_folder, counts_in, cut, cut_or_load, pack_texts, tokens_in
 from lessons_lib.text.pairs import MAX_SOURCE_LENGTH, Pair, to_ids
-from lessons_lib.text.tokenizers import BOS, Tokenizer, Unit, load_tokenizer
+from lessons_lib.text.tokenizers import BOS, Tokenizer, TokenizerName, load_tokenizer
 from lessons_lib.text.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def prepare(
     *,
     vocab_size: int,
     copy: bool,
-    unit: Unit = "words",
+    unit: TokenizerName = "words",
     known: Vocabulary | None = None,
     progress: bool = False,
 ) -> tuple[Vocabulary, list[Pair]]:

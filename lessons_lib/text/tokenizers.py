@@ -12,7 +12,8 @@ from typing import Any, Literal
 from lessons_lib.errors import InputError
 from lessons_lib.text import bpe
 
-Unit = Literal["words", "characters", "bpe"]
+Unit = Literal["words", "characters"]  # these need no training, so scores count in them too
+TokenizerName = Literal[Unit, "bpe"]
 SPECIAL_TOKENS = ("<pad>", "<bos>", "<eos>", "<unk>")
 PAD, BOS, EOS, UNK = range(len(SPECIAL_TOKENS))
 
@@ -75,7 +76,7 @@ def join_words(tokens: Iterable[str]) -> str:
 class Tokenizer:
     """Splits text into tokens, and joins them again. This one takes each character."""
 
-    unit: Unit = "characters"
+    unit: TokenizerName = "characters"
     special_ids = MappingProxyType({token: index for index, token in enumerate(SPECIAL_TOKENS)})
 
     def split(self, text: str) -> list[str]:
@@ -150,7 +151,7 @@ class BPETokenizer(Tokenizer):
 TOKENIZERS = {kind.unit: kind for kind in (WordTokenizer, Tokenizer, BPETokenizer)}
 
 
-def load_tokenizer(unit: Unit, **learned: Any) -> Tokenizer:
+def load_tokenizer(unit: TokenizerName, **learned: Any) -> Tokenizer:
     if unit not in TOKENIZERS:
         raise InputError(f"There is no tokenizer {unit!r}. Choose {' or '.join(TOKENIZERS)}.")
     return TOKENIZERS[unit](**learned)

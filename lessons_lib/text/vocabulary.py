@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from lessons_lib.errors import InputError
-from lessons_lib.text.tokenizers import BOS, EOS, PAD, UNK, Tokenizer, Unit, load_tokenizer
+from lessons_lib.text.tokenizers import BOS, EOS, PAD, UNK, Tokenizer, TokenizerName, load_tokenizer
 
 
 class Vocabulary:
@@ -20,7 +20,7 @@ class Vocabulary:
         cls,
         training_texts: Iterable[str],
         *,
-        unit: Unit | Tokenizer = "words",
+        unit: TokenizerName | Tokenizer = "words",
         max_size: int = 4000,
     ) -> "Vocabulary":
         """Keep the commonest tokens. `max_size` counts the special tokens too.

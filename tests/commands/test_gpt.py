@@ -1,6 +1,7 @@
 """The decoder-only model, BPE and sampling, through the commands."""
 
 import json
+import re
 import signal
 
 import pytest
@@ -48,6 +49,7 @@ def test_a_whole_run_on_a_corpus_is_guided_and_needs_no_special_case(tmp_path, c
     assert summarizer.explain(ARTICLE).weights.keys() == {"encoder", "decoder", "cross"}
     assert "A decoder-only model of 1 layers" in (out / "report.html").read_text(encoding="utf-8")
     assert main(["evaluate", "--model", str(out), "--data", str(corpus)]) == 0
+    assert set(re.findall(r"ROUGE-L by (\w+)", capsys.readouterr().out)) == {"character", "word"}
     assert main(["compare", str(out)]) == 0
 
     settings = json.loads((out / SETTINGS).read_bytes())
