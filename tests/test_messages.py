@@ -24,6 +24,7 @@ NOT_MESSAGES = (
     "# No longer in the library",  # it goes into scripts of any encoding
     *("nbgrader generate", "python run.py setup --torch-index", "lessons: {}"),
     *("a minus b", "holm p", "test set", "{}, part {}", "training data", "validation data"),  # keys
+    *("decoder only", "bpe"),  # a key and a setting
     "{} right",  # "names right" and "numbers right" are whole entries
     "Put your letter",  # its Chinese stands beside it
     "The course needs Python",  # it is in both languages

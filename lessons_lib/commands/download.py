@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 
 from lessons_lib.commands.options import Commands
+from lessons_lib.invocation import command
+from lessons_lib.language import say
 
 
 def add_commands(commands: Commands) -> None:
@@ -20,7 +22,6 @@ def add_commands(commands: Commands) -> None:
 
 
 def _download(args: argparse.Namespace) -> None:
-    from lessons_lib.course.invocation import command
     from lessons_lib.pretrained import PUBLISHED, copy_from, copy_to, download
 
     for name in args.names or PUBLISHED:
@@ -28,6 +29,6 @@ def _download(args: argparse.Namespace) -> None:
             folder = copy_from(name, args.carried.expanduser())
         else:
             folder = copy_to(name, args.to.expanduser()) if args.to else download(name)
-        print(f"{name} is ready, in {folder}")
+        say(f"{name} is ready, in {folder}")
     if args.to and not args.names:
-        print(f"On a machine with no network, run: {command('download', '--from', args.to)}")
+        say(f"On a machine with no network, run: {command('download', '--from', args.to)}")

@@ -84,7 +84,9 @@ def _require_fit(
         elif not found[name].is_floating_point():
             problem = f"{spelled[name]} is quantized, as {found[name].dtype}"
         elif (shape := tuple(found[name].shape)) != wanted[name].shape:
-            problem = f"{spelled.get(name, name)} is {shape}, not {tuple(wanted[name].shape)}"
+            problem = (
+                f"{spelled.get(name, name)} has the shape {shape}, not {tuple(wanted[name].shape)}"
+            )
         else:
             continue
         raise InputError(f"The weights do not fit config.json: {problem}.")

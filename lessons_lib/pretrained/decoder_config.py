@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from lessons_lib.errors import InputError
+from lessons_lib.language import translate
 from lessons_lib.model import GPTConfig
 from lessons_lib.pretrained.downloads import fetch
 from lessons_lib.pretrained.files import read_json
@@ -116,8 +117,11 @@ def _refuse_the_rest(left: dict[str, Any]) -> None:
 
 
 def _refuse(name: str, value: Any, choices: list[Any] | None = None) -> NoReturn:
-    known = " or ".join(json.dumps(choice) for choice in choices or [] if choice is not None)
+    known = translate(" or ").join(
+        json.dumps(choice) for choice in choices or [] if choice is not None
+    )
+    only = translate(f": it has only {known}") if known else ""
     raise InputError(
         f"config.json sets {name} to {json.dumps(value)[:200]}, which our decoder does not "
-        f"implement{f': it has only {known}' * bool(known)}. Choose another model."
+        f"implement{only}. Choose another model."
     )

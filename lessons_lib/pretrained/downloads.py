@@ -21,10 +21,13 @@ from huggingface_hub import constants
 from tqdm import tqdm
 
 from lessons_lib.errors import InputError
+from lessons_lib.invocation import command
+from lessons_lib.language import say, translate
 from lessons_lib.pretrained import hub
 from lessons_lib.pretrained.catalogue import PUBLISHED, File, Published
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*/[A-Za-z0-9][\w.-]*")
+_REFUSED = (401, 403, 404)
 _OF_THE_DISK = (errno.ENOSPC, errno.EACCES, errno.EROFS)  # not the hub's fault
 
 
@@ -76,7 +79,7 @@ def copy_from(name: str, carried: Path) -> Path:
         if not _is_whole(source, file):
             raise InputError(
                 f"{source / file.name} is missing or damaged. On a machine with a network, "
-                "fill a new folder with `lessons download --to FOLDER`."
+                f"fill a new folder with `{command('download', '--to', 'FOLDER')}`."
             )
     with _locked(model):
         _copy(model.files, source, _cached(model))
@@ -127,7 +130,7 @@ def _receive(model: Published, files: Sequence[File]) -> None:
     if not files:
         return
     size = tqdm.format_sizeof(total, "B")
-    tqdm.write(f"Downloading {model.name}: {size}, into {folder}", file=sys.stderr)
+    say(f"Downloading {model.name}: {size}, into {folder}", file=sys.stderr)
     with tqdm(total=total, unit="B", unit_scale=True, mininterval=1) as bar:
         before = 0  # the bytes of the files that are done
 
@@ -166,16 +169,16 @@ def _explained(name: str) -> Iterator[None]:
             raise
         status = getattr(getattr(error, "response", None), "status_code", None)
         cause = f"it answered {status}" if status else str(error).partition("\n")[0] or repr(error)
-        command, carry = "lessons download", "run `lessons download --from FOLDER` here"
-        if name not in PUBLISHED:
-            command, carry = f"{command} {name}", "give the model's folder in place of its name"
-        advice = [
-            f"With a network, run `{command}`. It carries on from what has arrived.",
+        words = ["download"] if name in PUBLISHED else ["download", name]
+        lines = [
+            f"{name} is not on this machine, and cannot be had from {constants.ENDPOINT}: {cause}.",
+            *["Check the name. A private or gated model needs HF_TOKEN."] * (status in _REFUSED),
+            f"With a network, run `{command(*words)}`. It carries on from what has arrived.",
             "If huggingface.co is blocked, first set HF_ENDPOINT to a mirror, such as "
             "https://hf-mirror.com. A running notebook must be restarted.",
-            f"With no network, run `{command} --to FOLDER` elsewhere, bring it, and {carry}.",
+            f"With no network, run `{command(*words, '--to', 'FOLDER')}` elsewhere.",
+            f"Bring that folder, and run `{command('download', '--from', 'FOLDER')}` here."
+            if name in PUBLISHED
+            else "Bring that folder, and give the model's folder in place of its name.",
         ]
-        if status in (401, 403, 404):
-            advice.insert(0, "Check the name. A private or gated model needs HF_TOKEN.")
-        problem = f"{name} is not on this machine, and cannot be had from {constants.ENDPOINT}"
-        raise NotDownloadedError("\n- ".join([f"{problem}: {cause}.", *advice])) from error
+        raise NotDownloadedError("\n- ".join(map(translate, lines))) from error

@@ -135,7 +135,7 @@ def test_a_setting_that_we_lack_is_refused_by_name(tmp_path, family, changes, na
         ({"num_hidden_layers": 2}, "no place for model.layers.2"),
         ({"num_hidden_layers": 4}, "none for our layers.3"),
         ({"num_hidden_layers": 10**9}, "too few weights"),
-        ({"intermediate_size": 30}, r"down_proj.weight is \(36, 29\), not \(36, 30\)"),
+        ({"intermediate_size": 30}, r"down_proj.weight has the shape \(36, 29\), not \(36, 30\)"),
         ({"tie_word_embeddings": True}, "lm_head has other weights"),
     ],
 )

@@ -164,7 +164,7 @@ def test_a_silent_hub_and_an_absent_one_get_advice(server, monkeypatch):
         fetch(NAME)
     server.shutdown()
     server.socket.close()
-    with pytest.raises(NotDownloadedError, match="lessons download"):
+    with pytest.raises(NotDownloadedError, match="download`"):
         fetch(NAME)
 
 

@@ -70,7 +70,10 @@ def test_a_saved_attention_runs_in_every_place_of_the_stand_in_model(tmp_path, m
     model(SOURCE, TARGET)
     assert ran.count("MyAttention") == 6
     rows = capsys.readouterr().out.split("`")
-    assert {rows[i - 1] for i, row in enumerate(rows) if "**yours**" in row} == {"MyAttention"}
+    assert {rows[i - 1] for i, row in enumerate(rows) if "**yours**" in row} == {
+        "MyAttention",
+        "my_masked_softmax",
+    }
 
 
 def test_the_stand_in_model_takes_other_forms_that_the_checks_accept():
