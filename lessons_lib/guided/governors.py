@@ -18,6 +18,8 @@ from lessons_lib.guided.features import part_of_speech
 WEIGHTS = Path(__file__).with_suffix(".toml")
 # The log-odds that the likeliest clause must pass, and the next: in a claim's sentence, and later.
 NEAR_BARS, FAR_BARS = (-1.5, -0.5), (-1.25, 0.5)
+CERTAIN = {"verdict", "proviso"}
+MAX_WORDS = 12  # a longer clause is seldom a governor, and costs much room
 WARNING = 1.5  # added for a listed verdict or proviso, and for all that follows hearsay
 LISTED = -1.0  # the least that a listed verdict or proviso gets
 
@@ -73,7 +75,7 @@ def log_odds(clauses: list[Clause]) -> list[float]:
     for clause, features in zip(clauses, clause_features(clauses), strict=True):
         rumour = rumour or "hearsay" in clause.kinds
         learned = math.fsum(value * _weights().get(name, 0) for name, value in features.items())
-        if clause.kinds & {"verdict", "proviso"}:
+        if clause.kinds & CERTAIN:
             odds.append(max(learned + WARNING, LISTED))
         else:
             odds.append(learned + WARNING * rumour)
@@ -87,4 +89,5 @@ def find_governors(clauses: list[Clause], claim: int) -> list[int]:
     near = [i for i in ranked if clauses[i].sentence == sentence]
     far = [i for i in ranked if clauses[i].sentence > sentence]
     tried = [*zip(near, NEAR_BARS, strict=False), *zip(far, FAR_BARS, strict=False)]
-    return [i for i, bar in tried if odds[i] > bar]
+    passed = [i for i, bar in tried if odds[i] > bar]
+    return [i for i in passed if len(clauses[i].words) <= MAX_WORDS or clauses[i].kinds & CERTAIN]
