@@ -70,7 +70,7 @@ def _probe_mask(subject: Subject, name: str, others: list[Sizes]) -> Findings:
     for trial in trials:
         # Code that is written for one number of axes may misread another, and still be right.
         alike = [layout for layout in right if len(layout) == len(trial.layout) > 2]
-        if trial.fault and not trial.refused and alike:
+        if trial.fault and not trial.refused and alike and not _counts_keys(subject, name, trial):
             shapes = {"layout": _name(trial.layout), "right": _name(alike[0])}
             yield Failed("mask-shape", trial.fault.picture, **shapes)
             return
@@ -87,6 +87,14 @@ def _probe_mask(subject: Subject, name: str, others: list[Sizes]) -> Findings:
     with suppress(Crash, WrongShape):
         if not subject(mask=Mask(name, right[0], torch.tensor(False))).isfinite().all():
             yield Note("hidden-row")
+
+
+def _counts_keys(subject: Subject, name: str, trial: Trial) -> bool:
+    """A `call=` may turn the mask into valid lengths, which can only say "the first n keys"."""
+    if not subject.signature.adapter or "queries" not in trial.layout:
+        return False
+    past = torch.ones(subject.sizes[1:], dtype=torch.bool).tril()
+    return _obeys(subject, Mask(name, trial.layout, past.expand(subject.sizes)))
 
 
 def _right(trials: list[Trial]) -> list[Layout]:

@@ -30,6 +30,7 @@ LAYOUTS: tuple[Layout, ...] = (  # a module need not take them all
     ("batch", "1", "keys"),
     ("batch", "keys"),
 )
+BATCH_LAST: tuple[Layout, ...] = (("queries", "keys", "batch"), ("1", "keys", "batch"))
 
 
 class Sizes(NamedTuple):
@@ -143,11 +144,14 @@ class Subject:
         visible = visible.repeat(1, self.heads if "heads" in mask.layout else 1, 1, 1)
         lengths = sizes._asdict() | {"heads": self.heads, "1": 1}
         spelled = MASK_CONVENTIONS[self.convention or "keep"](visible)
+        spelled = spelled.movedim(0, -1) if mask.layout in BATCH_LAST else spelled
         spelled = spelled.reshape([lengths[axis] for axis in mask.layout])
         return spelled.float() if self.numbers else spelled
 
     def layouts(self, name: str) -> tuple[Layout, ...]:
-        return (("batch",),) if self.signature.meanings[name] == "lengths" else LAYOUTS
+        if self.signature.meanings[name] == "lengths":
+            return (("batch",),)
+        return LAYOUTS if self.batch_first else LAYOUTS + BATCH_LAST
 
     def watch(self, inputs: Inputs | None = None, mask: Mask | None = None) -> list[Attention]:
         return observe(partial(self, inputs, mask))

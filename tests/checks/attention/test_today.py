@@ -8,6 +8,7 @@ from transformers.models.gpt2 import modeling_gpt2 as gpt2
 from transformers.models.llama import modeling_llama as llama
 
 from lessons_lib.checks import check_attention
+from lessons_lib.model import MultiHeadAttention
 from tests.checks.attention import today
 from tests.checks.verdicts import assert_names, assert_passes
 
@@ -261,3 +262,32 @@ def test_a_row_with_every_key_hidden_is_noted_if_it_gives_nan():
 
 def test_a_call_that_does_not_hand_the_mask_on_is_no_mistake_of_the_module():
     assert_passes(check_attention, today.Configured, causal=True, call=lambda m, x, mask: m(x))
+
+
+class BatchLast(nn.Module):
+    """Takes (length, batch, d_model), and a mask of (queries, keys, batch)."""
+
+    def __init__(self, d_model, n_heads):
+        super().__init__()
+        self.inner, self.heads = nn.MultiheadAttention(d_model, n_heads), n_heads
+
+    def forward(self, query, key, value, mask=None):
+        if mask is not None:
+            mask = ~mask.expand(len(query), len(key), key.size(1)).permute(2, 0, 1)
+            mask = mask.repeat_interleave(self.heads, dim=0)
+        return self.inner(query, key, value, attn_mask=mask)[0]
+
+
+def test_a_mask_may_have_its_batch_last():
+    assert_passes(check_attention, BatchLast, batch_first=False)
+    assert_names("mask-inverted", check_attention, BatchLast, batch_first=False, mask="hide")
+
+
+def test_a_call_may_turn_the_mask_into_lengths():
+    def by_lengths(module, x, mask):
+        if mask is not None:
+            lengths = mask.expand(len(x), 1, x.size(1), x.size(1)).sum(dim=-1, keepdim=True)
+            mask = torch.arange(x.size(1)) < lengths
+        return module(x, x, x, mask)
+
+    assert_passes(check_attention, MultiHeadAttention, call=by_lengths)
