@@ -86,9 +86,9 @@ def probe_behaviour(trial: Experiment) -> Findings:
         yield from _masked_padding(trial)
     else:
         padding = _padding(trial)
-        yield padding
         order = list(_source(trial) if subject.texts == 2 else _text_order(trial, padding))
-        yield from order
+        yield from order if order[0].key == "set" else [padding, *order]
+        yield from _hidden_row(trial)
         if not isinstance(order[-1], Passed):
             return
     if subject.causal and isinstance(sight, Passed):
@@ -202,6 +202,16 @@ def _masked_padding(trial: Experiment) -> Findings:
         yield Unchecked("left-padding")
 
 
+def _hidden_row(trial: Experiment) -> Findings:
+    """A target that starts with padding: under both masks, its first query has no key."""
+    *source, target = trial.ids
+    try:
+        if source:
+            trial.subject(*source, target.index_fill(1, torch.tensor(0), trial.subject.pad_id))
+    except (Unusable, Crash) as error:
+        yield from [Note("hidden-row")] * isinstance(error, Unusable)
+
+
 def _shuffle(length: int) -> list[int]:
     return [1, 0, *range(3, length), 2]
 
@@ -230,7 +240,7 @@ def _text_order(trial: Experiment, padding: Finding) -> Findings:
     if not trial.unmoved(moved(trial.subject(ids[:, order]), expected)):
         yield Passed("order")
     elif isinstance(padding, Unchecked):  # nothing says that it reads texts, and a set has no order
-        yield Unchecked("order-blind")
+        yield Note("set")
     else:
         yield trial.blind("order-blind.text", trial.effect, ids, ids[:, order])
 

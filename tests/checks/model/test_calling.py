@@ -4,6 +4,7 @@ from torch import nn
 
 from lessons_lib.checks import check_model
 from lessons_lib.errors import InputError
+from lessons_lib.model import ModelConfig, Transformer
 from tests.checks.model.specimens import VOCAB, Assignment, D, blocks, past, waves
 from tests.checks.verdicts import assert_names, assert_passes, assert_verdict
 
@@ -136,3 +137,23 @@ def test_a_decoder_that_joins_its_two_texts(bug, fault):
             return x[:, source.size(1) :]
 
     assert_verdict(fault, check_model, Joined(bug))
+
+
+def test_an_encoder_with_no_sign_of_text_is_a_model_of_sets():
+    layer = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
+    model = nn.Sequential(nn.Embedding(30, 16), layer)
+    report = check_model(model, causal=False)
+    assert report.ok and "sets" in "".join(report.notes)
+    faults = check_model(model, causal=False, pad_id=0).faults
+    assert {fault.id for fault in faults} == {"padding-leak", "order-blind"}
+
+
+def test_a_query_with_every_key_hidden_gets_a_note():
+    class Hidden(Transformer):
+        def forward(self, source, written):
+            starts_padded = written[:, :1, None] == 0
+            return super().forward(source, written).masked_fill(starts_padded, torch.nan)
+
+    config = ModelConfig(d_model=16, d_ff=16, n_layers=1)
+    assert "every key hidden" in "".join(check_model(Hidden(20, config)).notes)
+    assert "every key hidden" not in "".join(check_model(Transformer(20, config)).notes)
