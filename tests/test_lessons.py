@@ -40,7 +40,7 @@ def execute(lesson, folder):
 
 
 def test_the_lessons_are_numbered_and_so_are_their_exercises():
-    assert [path.name[:2] for path in LESSONS] == [f"{number:02}" for number in range(13)]
+    assert [path.name[:2] for path in LESSONS] == [f"{number:02}" for number in range(18)]
     for number, path in enumerate(LESSONS):
         found = [exercise.number for exercise in find_exercises(read_lesson(path))]
         assert len(found) >= 3 and found == [f"{number}.{n + 1}" for n in range(len(found))]
