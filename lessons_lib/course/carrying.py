@@ -4,7 +4,7 @@ The saved notebook is the only copy of an answer. Of it, just the statements tha
 check depends on are run. An answer is used if it passes; otherwise the library's piece stands in.
 """
 
-import _thread
+import ctypes
 import linecache
 import sys
 import threading
@@ -89,14 +89,15 @@ class _Carrier:
         *needed, check = _needed([found for code in cells.values() for found in statements(code)])
         variables: dict[str, Any] = {"__name__": "__main__"}
         try:
-            with isolated(), _time_limit():
+            with isolated():
                 for statement in needed:
                     exec(_compile(statement.source, lesson, "exec"), variables)
                     variables["carry_over"] = self.carry_over
                     # An answer builds on the very pieces that the table lists.
                     variables |= {name: self.get(name) for name in statement.defines & others}
-                status = eval(_compile(check.source, lesson, "eval"), variables).status
-        except (Exception, SystemExit) as error:
+                with _time_limit():
+                    status = eval(_compile(check.source, lesson, "eval"), variables).status
+        except (Exception, SystemExit, _TooLate) as error:
             status = "unsolved" if isinstance(error, NotImplementedError) else "failed"
         return status if status in WHOSE else "failed", variables
 
@@ -131,22 +132,20 @@ def _compile(source: str, lesson: Path, mode: str) -> Any:
     return compile(source, file, mode)
 
 
+class _TooLate(BaseException):
+    """No `except Exception` in an answer or a check stops this."""
+
+
 @contextmanager
 def _time_limit() -> Iterator[None]:
-    """An answer that never ends must not hang every later lesson."""
-    late = threading.Event()
+    """An answer that never ends must not hang every later lesson.
 
-    def interrupt() -> None:
-        late.set()
-        _thread.interrupt_main()
-
-    timer = threading.Timer(SECONDS, interrupt)
+    Windows has no alarm, and a background process ignores interrupts, so no signal is used.
+    """
+    target = ctypes.c_ulong(threading.get_ident()), ctypes.py_object(_TooLate)
+    timer = threading.Timer(SECONDS, ctypes.pythonapi.PyThreadState_SetAsyncExc, target)
     timer.start()
     try:
         yield
-    except KeyboardInterrupt:
-        if late.is_set():
-            raise TimeoutError from None
-        raise
     finally:
         timer.cancel()
