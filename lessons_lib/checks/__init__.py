@@ -22,6 +22,7 @@ from lessons_lib.checks.evaluation import check_bootstrap, check_rouge_l, check_
 from lessons_lib.checks.exercises import exercise
 from lessons_lib.checks.fragments import check_copied_phrases
 from lessons_lib.checks.gradients import check_dead_weights
+from lessons_lib.checks.grouping import check_grouped_attention
 from lessons_lib.checks.influence import influence
 from lessons_lib.checks.layers import check_decoder_layer
 from lessons_lib.checks.leaks import check_seen_share
@@ -32,9 +33,11 @@ from lessons_lib.checks.masks import check_causal_mask, check_padding_mask
 from lessons_lib.checks.memory import check_training_bytes
 from lessons_lib.checks.model import check_model
 from lessons_lib.checks.packing import check_packed_mask
+from lessons_lib.checks.peak import peak_bytes
 from lessons_lib.checks.position_bias import check_position_bias
 from lessons_lib.checks.positions import check_embedding, check_positions
 from lessons_lib.checks.probing import check_head_ablation, check_influence_probe, check_pointing
+from lessons_lib.checks.quantizing import check_quantize
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.rollout import check_rollout
 from lessons_lib.checks.search import check_beam_search, check_greedy
@@ -44,6 +47,8 @@ from lessons_lib.checks.text import (
     check_vocabulary,
     check_vocabulary_source,
 )
+from lessons_lib.checks.tiles import check_tiled_attention
 from lessons_lib.checks.training import check_overfit, check_training_step
 from lessons_lib.checks.verdict import Fault
+from lessons_lib.checks.window import check_window_mask
 from lessons_lib.language import set_language

@@ -15,3 +15,4 @@ from lessons_lib.teaching.mistakes import MASKS, HeadsNotTokens, unshifted_loss
 from lessons_lib.teaching.reference import to_torch_transformer
 from lessons_lib.teaching.shapes import record_shapes, trace_shapes
 from lessons_lib.teaching.source import show_source
+from lessons_lib.teaching.tiles import tiled_attention
