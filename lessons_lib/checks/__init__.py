@@ -6,6 +6,7 @@ from lessons_lib.checks.attention.dot_product import check_scaled_dot_product
 from lessons_lib.checks.attention.head_split import check_head_split
 from lessons_lib.checks.attention.masked_softmax import check_masked_softmax
 from lessons_lib.checks.attention.module import check_attention
+from lessons_lib.checks.byte_text import check_decode_bytes, check_text_stream
 from lessons_lib.checks.caching import check_cached_attention, check_cached_decoding
 from lessons_lib.checks.copying import check_copy_mix, check_spare_ids
 from lessons_lib.checks.coverage import check_coverage
@@ -31,6 +32,7 @@ from lessons_lib.checks.longest_match import check_longest_match
 from lessons_lib.checks.loss import check_loss, check_mean_loss, check_shift
 from lessons_lib.checks.masks import check_causal_mask, check_padding_mask
 from lessons_lib.checks.memory import check_training_bytes
+from lessons_lib.checks.merges import check_apply_merges, check_learn_merges, check_merge_pair
 from lessons_lib.checks.model import check_model
 from lessons_lib.checks.packing import check_packed_mask
 from lessons_lib.checks.peak import peak_bytes
