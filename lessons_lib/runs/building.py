@@ -4,7 +4,7 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,22 +55,29 @@ class BuildInFile:
     function: Build
 
     def __call__(self, vocab_size: int) -> nn.Module:
+        with self.neighbours():
+            return self.build(vocab_size)
+
+    def neighbours(self) -> AbstractContextManager[None]:
+        return _neighbours(self.folder)
+
+    def build(self, *sizes: int) -> nn.Module:
         try:
-            with _neighbours(self.folder):
-                return self.function(vocab_size)
-        except Exception as error:  # the user's code can raise anything
-            raise InputError(f"{self.place}({vocab_size}) fails: {_cause(error)}") from error
+            return self.function(*sizes)
+        except (Exception, SystemExit) as error:  # the user's code can raise anything
+            given = ", ".join(map(str, sizes))
+            raise InputError(f"{self.place}({given}) fails: {_cause(error)}") from error
 
     def __str__(self) -> str:
         return self.place
 
 
-def find_build(place: str) -> BuildInFile:
+def find_build(place: str, *, asked_by: str = "--build") -> BuildInFile:
     """Run the file, under another name than __main__. It may import the files beside it."""
     file, _, name = place.rpartition(":")
     path = Path(file).expanduser().resolve()
     if not file or not name.isidentifier() or path.suffix != ".py":
-        raise InputError(f"--build takes FILE.py:NAME, such as my_model.py:build, not {place}.")
+        raise InputError(f"{asked_by} takes FILE.py:NAME, such as my_model.py:build, not {place}.")
     if not path.is_file():
         raise InputError(f"There is no file {file}.")
     spec = importlib.util.spec_from_file_location(f"own_model_{path.stem}", path)

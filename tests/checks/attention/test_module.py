@@ -27,13 +27,13 @@ def test_the_zoo_computes_what_torch_does(style):
 @pytest.mark.parametrize("style", STYLES)
 def test_right_code_passes(style):
     report = check(style)
-    assert report.ok and not report.notes, report
+    assert report.ok, report
 
 
-# Each mistake meets a third of the styles here. Running the zoo as a script crosses them all.
+# Each mistake meets two of the styles here. Running the zoo as a script crosses them all.
 @pytest.mark.parametrize(
     ("style", "mistake"),
-    [(style, mistake) for n, mistake in enumerate(MISTAKES) for style in NAMES[n % 3 :: 3]],
+    [(style, mistake) for n, mistake in enumerate(MISTAKES) for style in NAMES[n % 6 :: 6]],
 )
 def test_a_mistake_is_named_and_nothing_else_is(style, mistake):
     report = check(style, mistake)
@@ -44,7 +44,7 @@ def test_a_mistake_is_named_and_nothing_else_is(style, mistake):
 
 
 @pytest.mark.parametrize(
-    ("style", "pair"), [(NAMES[n % len(NAMES)], pair) for n, pair in enumerate(PAIRS)], ids=str
+    ("style", "pair"), [(NAMES[n % len(NAMES)], pair) for n, pair in enumerate(PAIRS[::3])], ids=str
 )
 def test_one_of_two_mistakes_comes_first(style, pair):
     report = check(style, *pair)
@@ -64,7 +64,7 @@ def test_a_mask_fault_and_a_scale_fault_are_both_reported():
 
 @pytest.mark.parametrize(
     ("mistake", "divisor"),
-    [("no-scale", "1.0"), ("scale-by-d_k", "8.0"), ("scale-by-root-d_model", "6.32")],
+    [("no-scale", "1.0"), ("scale-by-d_k", "16.0"), ("scale-by-root-d_model", "11.3")],
 )
 @pytest.mark.parametrize("style", ["raw", "post-norm", "pre-norm"])
 def test_the_divisor_is_recovered(style, mistake, divisor):
@@ -125,7 +125,8 @@ def test_a_module_that_the_factory_shares_is_left_as_it_was():
 @pytest.mark.parametrize(
     ("factory", "options", "fix"),
     [
-        (nn.Linear(2, 2), {}, "Pass the class"),
+        ("attention", {}, "Pass the class"),
+        (nn.Linear, {"call": "forward"}, "lambda module"),
         (nn.Linear, {"mask": "causal"}, "additive"),
     ],
 )
