@@ -6,6 +6,7 @@ from lessons_lib.checks.attention.dot_product import check_scaled_dot_product
 from lessons_lib.checks.attention.head_split import check_head_split
 from lessons_lib.checks.attention.masked_softmax import check_masked_softmax
 from lessons_lib.checks.attention.module import check_attention
+from lessons_lib.checks.block import check_rms_norm, check_swiglu
 from lessons_lib.checks.caching import check_cached_attention, check_cached_decoding
 from lessons_lib.checks.copying import check_copy_mix, check_spare_ids
 from lessons_lib.checks.coverage import check_coverage
@@ -23,6 +24,7 @@ from lessons_lib.checks.exercises import exercise
 from lessons_lib.checks.fragments import check_copied_phrases
 from lessons_lib.checks.gradients import check_dead_weights
 from lessons_lib.checks.influence import influence
+from lessons_lib.checks.joining import check_join, check_loss_mask, check_prefix_mask
 from lessons_lib.checks.layers import check_decoder_layer
 from lessons_lib.checks.leaks import check_seen_share
 from lessons_lib.checks.listed import check_listed_only
@@ -37,6 +39,8 @@ from lessons_lib.checks.positions import check_embedding, check_positions
 from lessons_lib.checks.probing import check_head_ablation, check_influence_probe, check_pointing
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.rollout import check_rollout
+from lessons_lib.checks.rotary import check_cut_keys, check_rotary_step, check_rotate
+from lessons_lib.checks.sampling import check_repetition_penalty, check_top_k, check_top_p
 from lessons_lib.checks.search import check_beam_search, check_greedy
 from lessons_lib.checks.text import (
     check_padding,
