@@ -15,6 +15,13 @@ class SinusoidalEmbedding(TokenEmbedding):
         return self.tokens(ids) + waves[positions] / d_model**0.5  # (batch, length, d_model)
 
 
+class ScaledEmbedding(TokenEmbedding):
+    """Token vectors times √d_model, as in the paper: about the size that a norm gives."""
+
+    def forward(self, ids: Tensor, positions: Tensor) -> Tensor:
+        return self.tokens(ids) * self.tokens.embedding_dim**0.5
+
+
 def no_rotation(x: Tensor, angles: Tensor) -> Tensor:
     return x
 
