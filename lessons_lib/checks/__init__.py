@@ -2,6 +2,7 @@
 
 from lessons_lib.checks.accumulation import check_accumulation
 from lessons_lib.checks.agreement import check_agreement
+from lessons_lib.checks.assembly import check_decoder, check_decoder_attention, check_decoder_block
 from lessons_lib.checks.attention.dot_product import check_scaled_dot_product
 from lessons_lib.checks.attention.head_split import check_head_split
 from lessons_lib.checks.attention.masked_softmax import check_masked_softmax
@@ -50,4 +51,5 @@ from lessons_lib.checks.text import (
 )
 from lessons_lib.checks.training import check_overfit, check_training_step
 from lessons_lib.checks.verdict import Fault
+from lessons_lib.checks.weights import check_neighbour_rows, check_published_weights
 from lessons_lib.language import set_language
