@@ -2,6 +2,7 @@
 
 from lessons_lib.teaching.buglab import token_influence
 from lessons_lib.teaching.controls import beam_controls, mask_controls, scale_controls, summary_box
+from lessons_lib.teaching.decoders import attention_maps, swapped, switched_off
 from lessons_lib.teaching.experiments import (
     QUICK,
     SMALL,

@@ -7,17 +7,23 @@ from typing import Any
 
 from lessons_lib.evaluation import rouge
 from lessons_lib.model import (
+    Block,
     DecoderLayer,
     EncoderLayer,
+    RMSNorm,
+    SelfAttention,
+    SwiGLU,
     attention,
     causal_mask,
+    grouped_attention,
     masked_softmax,
     merge_heads,
     padding_mask,
+    rotate,
     sinusoidal_positions,
     split_heads,
 )
-from lessons_lib.teaching import stand_ins
+from lessons_lib.teaching import published, stand_ins
 from lessons_lib.text import pad
 from lessons_lib.training import shift
 
@@ -58,4 +64,12 @@ PIECES = {
     "my_greedy": Piece("7.1", lambda get: stand_ins.greedy),
     "my_beam_search": Piece("7.2", lambda get: stand_ins.beam),
     "my_rouge_l": Piece("8.2", lambda get: lambda ours, theirs: rouge(ours, theirs)["rouge-l"]),
+    "my_rotate": Piece("15.1", lambda get: rotate),
+    "MyRMSNorm": Piece("15.2", lambda get: RMSNorm),
+    "MySwiGLU": Piece("15.3", lambda get: SwiGLU),
+    "my_grouped_attention": Piece("16.1", lambda get: grouped_attention),
+    "MySelfAttention": Piece("17.1", lambda get: SelfAttention),
+    "MyBlock": Piece("17.2", lambda get: Block),
+    "MyDecoder": Piece("17.3", lambda get: published.decoder),
+    "my_state_dict": Piece("17.4", lambda get: published.state_dict),
 }
