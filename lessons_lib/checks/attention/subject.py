@@ -30,6 +30,7 @@ LAYOUTS: tuple[Layout, ...] = (  # a module need not take them all
     ("batch", "1", "keys"),
     ("batch", "keys"),
 )
+BATCH_LAST: tuple[Layout, ...] = (("queries", "keys", "batch"), ("1", "keys", "batch"))
 
 
 class Sizes(NamedTuple):
@@ -120,7 +121,7 @@ class Subject:
     def run(self, inputs: Inputs | None = None, mask: Mask | None = None) -> Tensor:
         """The output, (batch, queries, width). It raises `Crash` or `WrongShape`."""
         given = list(inputs or self.inputs())[: self.arity]
-        sizes = Sizes(*given[0].shape[:2], given[-1].size(1))
+        sizes = Sizes(len(given[0]), given[0].size(1), given[-1].size(1))
         turned = {id(x): x if self.batch_first else x.transpose(0, 1).contiguous() for x in given}
         masks = {one.name: self._spell(one, sizes) for one in (self.blank, mask) if one}
         tables = self.tables.make(max(sizes[1:])) if self.tables else {}
@@ -143,11 +144,14 @@ class Subject:
         visible = visible.repeat(1, self.heads if "heads" in mask.layout else 1, 1, 1)
         lengths = sizes._asdict() | {"heads": self.heads, "1": 1}
         spelled = MASK_CONVENTIONS[self.convention or "keep"](visible)
+        spelled = spelled.movedim(0, -1) if mask.layout in BATCH_LAST else spelled
         spelled = spelled.reshape([lengths[axis] for axis in mask.layout])
         return spelled.float() if self.numbers else spelled
 
     def layouts(self, name: str) -> tuple[Layout, ...]:
-        return (("batch",),) if self.signature.meanings[name] == "lengths" else LAYOUTS
+        if self.signature.meanings[name] == "lengths":
+            return (("batch",),)
+        return LAYOUTS if self.batch_first else LAYOUTS + BATCH_LAST
 
     def watch(self, inputs: Inputs | None = None, mask: Mask | None = None) -> list[Attention]:
         return observe(partial(self, inputs, mask))

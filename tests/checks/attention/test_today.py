@@ -8,6 +8,7 @@ from transformers.models.gpt2 import modeling_gpt2 as gpt2
 from transformers.models.llama import modeling_llama as llama
 
 from lessons_lib.checks import check_attention
+from lessons_lib.model import MultiHeadAttention
 from tests.checks.attention import today
 from tests.checks.verdicts import assert_names, assert_passes
 
@@ -107,7 +108,8 @@ EDITS = {
         (
             "rope-axis",
             "self.turn(q) @ self.turn(k).mT",
-            "self.turn(q.transpose(1, 2)).transpose(1, 2) @ self.turn(k.transpose(1, 2)).permute(0, 2, 3, 1)",
+            "self.turn(q.transpose(1, 2)).transpose(1, 2)"
+            " @ self.turn(k.transpose(1, 2)).permute(0, 2, 3, 1)",
         ),
         (
             "rope-before-projection",
@@ -214,6 +216,7 @@ def test_a_module_of_transformers_is_judged_as_it_was_built():
     [
         (nn.MultiheadAttention, {"batch_first": False, "mask": "hide"}),
         (nn.MultiheadAttention(24, 3, kdim=10, vdim=10, batch_first=True), {"mask": "hide"}),
+        (nn.TransformerEncoderLayer(16, 2, 8, batch_first=True), {"mask": "hide"}),
         (today.OneHead(3, 2, 6, 0.1), {"causal": True}),
         (lambda d, h: today.OneHead(d, d, 16, 0.1), {"causal": True}),
         (lambda: today.ThreeAxes(5, 30), {}),
@@ -238,6 +241,53 @@ def test_an_argument_that_the_check_cannot_fill_is_no_fault(edit, advice):
     assert advice in report.notes[0]
 
 
+def test_attention_without_scores_is_neither_a_fault_nor_a_pass():
+    linear = (
+        "F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)",
+        "q @ (k.mT @ v)",
+    )
+    report = check("Normed", *linear, "n_kv_groups", "n_heads", causal=False)
+    assert report.status == "unchecked", report
+
+
+def test_a_module_that_needs_whole_blocks_is_no_crash():
+    blocks = ("b, t, c = x.shape", "assert x.size(1) % 4 == 0; b, t, c = x.shape")
+    assert check("Configured", *blocks).ok
+
+
 def test_a_row_with_every_key_hidden_is_noted_if_it_gives_nan():
     assert "NaN" in str(check("ThreeAxes", "-1e9", "-math.inf"))
     assert "NaN" not in str(check("ThreeAxes"))
+
+
+def test_a_call_that_does_not_hand_the_mask_on_is_no_mistake_of_the_module():
+    assert_passes(check_attention, today.Configured, causal=True, call=lambda m, x, mask: m(x))
+
+
+class BatchLast(nn.Module):
+    """Takes (length, batch, d_model), and a mask of (queries, keys, batch)."""
+
+    def __init__(self, d_model, n_heads):
+        super().__init__()
+        self.inner, self.heads = nn.MultiheadAttention(d_model, n_heads), n_heads
+
+    def forward(self, query, key, value, mask=None):
+        if mask is not None:
+            mask = ~mask.expand(len(query), len(key), key.size(1)).permute(2, 0, 1)
+            mask = mask.repeat_interleave(self.heads, dim=0)
+        return self.inner(query, key, value, attn_mask=mask)[0]
+
+
+def test_a_mask_may_have_its_batch_last():
+    assert_passes(check_attention, BatchLast, batch_first=False)
+    assert_names("mask-inverted", check_attention, BatchLast, batch_first=False, mask="hide")
+
+
+def test_a_call_may_turn_the_mask_into_lengths():
+    def by_lengths(module, x, mask):
+        if mask is not None:
+            lengths = mask.expand(len(x), 1, x.size(1), x.size(1)).sum(dim=-1, keepdim=True)
+            mask = torch.arange(x.size(1)) < lengths
+        return module(x, x, x, mask)
+
+    assert_passes(check_attention, MultiHeadAttention, call=by_lengths)
