@@ -20,6 +20,7 @@ from lessons_lib.course.upgrade.statements import own_names, undefined_names
 from lessons_lib.data.files import write_rows
 from lessons_lib.data.splits import template_splits
 from lessons_lib.paths import NOTEBOOKS
+from tests.published import why_not_here
 
 LESSONS = lesson_files(NOTEBOOKS)
 each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
@@ -116,10 +117,15 @@ def test_unsolved_a_lesson_runs_to_its_end_and_no_blank_passes(path, tmp_path):
     ]
     end = max(needed, default=-1) + 1
     lesson.cells[end:] = [cell for cell in lesson.cells[end:] if "slow" not in tags(cell)]
+    offline = any("download" in tags(cell) for cell in lesson.cells) and why_not_here()
+    if offline:
+        lesson.cells = [cell for cell in lesson.cells if "slow" not in tags(cell)]
     for cell in lesson.cells:
         cell.source = cell.source.replace('answer="?"', 'answer="a"')
     execute(lesson, tmp_path)
     assert set(verdicts(lesson)) == {"unsolved"}
+    if offline:
+        pytest.skip(f"Only the quick cells ran. {offline}")
 
 
 @each_lesson

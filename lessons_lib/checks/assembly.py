@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from lessons_lib.checks.cases import Function, Quirks
-from lessons_lib.checks.crashes import call
+from lessons_lib.checks.crashes import Crash, call
 from lessons_lib.checks.findings import Failed, Findings, Passed
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import close, run_check, wrong_shape
@@ -33,17 +33,23 @@ from lessons_lib.model import (
 )
 
 CONFIG = GPTConfig(
-    d_model=48, n_heads=6, n_kv_heads=2, n_layers=3, d_ff=20, dropout=0.0, rotary_base=30.0
+    d_model=72, n_heads=6, n_kv_heads=2, n_layers=3, d_ff=20, dropout=0.0, rotary_base=30.0
 )
 _VOCAB, _BATCH, _LENGTH = 19, 3, 5
 
 ATTENTION_MISTAKES = (
     *("rope-missing", "rope-query-only", "rope-key-only", "rope-values-rotated"),
     *("split-by-reshape", "merge-by-reshape", "key-heads-tiled", "keys-for-values"),
-    *("keys-for-values/swapped", "mask-ignored", "output-unprojected"),
+    *("keys-for-values/swapped", "keys-for-values/rotated", "mask-ignored", "output-unprojected"),
 )
 BLOCK_MISTAKES = (
-    *("post-norm", "residual-missing", "residual-missing/feed", "residual-normed"),
+    *(
+        "post-norm",
+        "residual-missing",
+        "residual-missing/feed",
+        "residual-normed",
+        "residual-normed/feed",
+    ),
     *("norm-missing", "norm-missing/feed", "norm-shared", "norm-shared/swapped"),
     *("side-by-side", "residual-stale"),
 )
@@ -90,7 +96,9 @@ def _share_weights(module: nn.Module, reference: nn.Module) -> Failed | None:
     return None
 
 
-def _explain(got: Tensor, imitate: Callable[[Quirks], Tensor], known: Sequence[str]) -> list[Failed]:
+def _explain(
+    got: Tensor, imitate: Callable[[Quirks], Tensor], known: Sequence[str]
+) -> list[Failed]:
     """Nothing if `got` is right, and otherwise the one or two mistakes that give it."""
     right = imitate(())
     if fault := wrong_shape(got, right.shape):
@@ -122,15 +130,16 @@ class _Spy:
         for x in (query, key, value):
             if x.size(-1) != CONFIG.d_k:
                 self.faults.append(Failed("head-count", got=tuple(x.shape), d_k=CONFIG.d_k))
-        if query.size(2) == 1 and (key.size(2), value.size(2)) != (_LENGTH, _LENGTH):
-            self.faults.append(Failed("cache-keys", keys=key.size(2), values=value.size(2)))
+        if mask is not None and {key.size(2), value.size(2)} != {mask.size(-1)}:
+            got = {"keys": key.size(2), "values": value.size(2), "expected": mask.size(-1)}
+            self.faults.append(Failed("cache-keys", None, **got))
         return grouped_attention(query, key, value, mask)
 
     def watch(self, module: nn.Module, *arguments: object) -> Tensor:
         """Call the module. If a fault has been noted, it explains any crash."""
         try:
             return call(module, *arguments)
-        except Exception:
+        except Crash:
             if not self.faults:
                 raise
             return torch.empty(0)
@@ -149,31 +158,48 @@ def _probe_attention(factory: Function) -> Findings:
         yield from faults
         return
     yield Passed("attention")
-    yield from (Failed("piece-bypassed", name=n) for n in ("rotate", "attend") if n not in spy.called)
+    yield from (
+        Failed("piece-bypassed", name=n) for n in ("rotate", "attend") if n not in spy.called
+    )
+    other = call(factory, CONFIG, spy.rotate, spy.attend)
+    yield from _probe_cache(spy, module, other, x, angles, mask)
 
+
+def _probe_cache(
+    spy: _Spy, module: nn.Module, other: nn.Module, x: Tensor, angles: Tensor, mask: Tensor
+) -> Findings:
+    """`other` is a second layer, which uses the same cache."""
     cache: Cache = {}
-    call(module, x[:, :-1], angles[:, :, :-1], mask[:, :, :-1, :-1], cache)
-    if not cache:
-        yield Failed("cache-unused")
+    prompt = x[:, :-1], angles[:, :, :-1], mask[:, :, :-1, :-1]
+    spy.watch(module, *prompt, cache)
+    if spy.faults or not cache:
+        yield from spy.faults or [Failed("cache-unused")]
+        return
+    spy.watch(other, *prompt, cache)
+    if spy.faults:
+        yield Failed("cache-shared")
         return
     last = spy.watch(module, x[:, -1:], angles[:, :, -1:], mask[:, :, -1:], cache)
-    yield from spy.faults or [Passed("cache") if close(last, got[:, -1:]) else Failed("cache-differs")]
+    right = close(last, call(module, x, angles, mask, None)[:, -1:])
+    yield from spy.faults or [Passed("cache") if right else Failed("cache-differs")]
 
 
-def _attend(parts: SelfAttention, x: Tensor, angles: Tensor, mask: Tensor, quirks: Quirks) -> Tensor:
+def _attend(
+    parts: SelfAttention, x: Tensor, angles: Tensor, mask: Tensor, quirks: Quirks
+) -> Tensor:
     def split(x: Tensor) -> Tensor:
         if "split-by-reshape" in quirks:
             return x.reshape(_BATCH, -1, _LENGTH, CONFIG.d_k)
         return split_heads(x, x.size(-1) // CONFIG.d_k)
 
     q, k, v = split(parts.to_query(x)), split(parts.to_key(x)), split(parts.to_value(x))
-    if "keys-for-values/swapped" in quirks:
-        k, v = v, k
     v = k if "keys-for-values" in quirks else v
     if "rope-missing" not in quirks:
         q = q if "rope-key-only" in quirks else rotate(q, angles)
         k = k if "rope-query-only" in quirks else rotate(k, angles)
     v = rotate(v, angles) if "rope-values-rotated" in quirks else v
+    v = k if "keys-for-values/rotated" in quirks else v
+    k, v = (v, k) if "keys-for-values/swapped" in quirks else (k, v)
     if "key-heads-tiled" in quirks:
         k, v = (each.repeat(1, CONFIG.n_heads // CONFIG.kv_heads, 1, 1) for each in (k, v))
     mixed = grouped_attention(q, k, v, mask | ("mask-ignored" in quirks))
@@ -214,7 +240,7 @@ def _wrap(parts: Block, x: Tensor, angles: Tensor, mask: Tensor, quirks: Quirks)
         return second(x + feed(x))
     kept = first(x) if "residual-normed" in quirks else x
     middle = attend(first(x)) + (0 if "residual-missing" in quirks else kept)
-    kept = second(middle) if "residual-normed" in quirks else middle
+    kept = second(middle) if "residual-normed/feed" in quirks else middle
     kept = x if "residual-stale" in quirks else kept
     fed = feed(second(x if "side-by-side" in quirks else middle))
     return fed + (0 if "residual-missing/feed" in quirks else kept)
@@ -248,7 +274,7 @@ def _probe_model(factory: Function) -> Findings:
     layers[0].register_forward_pre_hook(lambda _, given: fed.extend(x.size(1) for x in given[:1]))
     try:
         last = call(module, ids, cache=cache)
-    except Exception:
+    except Crash:
         if _LENGTH not in fed:
             raise
     if _LENGTH in fed:

@@ -91,7 +91,10 @@ def _probe_rows(fn: Function) -> Findings:
     if faults := [finding for finding in findings if isinstance(finding, Failed)]:
         numbered = torch.arange(12.0)[:, None].repeat(1, 12)
         got, right = call(fn, numbered, 2)[:, 0].long(), _reorder((), numbered, 2)[:, 0].long()
-        yield from (Failed(fault.key, got=str(got.tolist()), expected=str(right.tolist())) for fault in faults)
+        yield from (
+            Failed(fault.key, got=str(got.tolist()), expected=str(right.tolist()))
+            for fault in faults
+        )
     else:
         found = list(judge("neighbour-rows", fn, _reorder, [tiny, narrow], ()))
         yield from (Failed("sizes-assumed") if isinstance(f, Failed) else f for f in found)

@@ -14,13 +14,13 @@ def attention_parts() -> Figure:
         "v": (1.5, 0, "to_value\n3 heads", STEP),
         "rq": (3, 1.8, "rotate", FOCUS),
         "rk": (3, 0.9, "rotate", FOCUS),
-        "ck": (4.3, 0.9, "cache", GREEN),
-        "cv": (4.3, 0, "cache", GREEN),
-        "attend": (5.7, 1.8, "attend", FOCUS),
-        "out": (7.2, 1.8, "to_output", STEP),
+        "ck": (4.4, 0.9, "key cache", GREEN),
+        "cv": (4.4, 0, "value cache", GREEN),
+        "attend": (6.2, 1.8, "attend", FOCUS),
+        "out": (7.6, 1.8, "to_output", STEP),
     }
     paths = "x q rq attend out, x k rk ck attend, x v cv attend"
-    names = ["x", "rq", "rk", "ck", "cv", "attend", "out"]
+    names = ["x", "rq", "rk", "attend", "out"]
     return draw("Queries, keys and values each take their own road", boxes, paths, names)
 
 

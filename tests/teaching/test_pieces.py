@@ -29,6 +29,14 @@ CHECKS = {
     "my_greedy": checks.check_greedy,
     "my_beam_search": checks.check_beam_search,
     "my_rouge_l": checks.check_rouge_l,
+    "my_rotate": checks.check_rotate,
+    "MyRMSNorm": checks.check_rms_norm,
+    "MySwiGLU": checks.check_swiglu,
+    "my_grouped_attention": checks.check_grouped_attention,
+    "MySelfAttention": checks.check_decoder_attention,
+    "MyBlock": checks.check_decoder_block,
+    "MyDecoder": checks.check_decoder,
+    "my_state_dict": checks.check_published_weights,
 }
 SOURCE, TARGET = torch.tensor([[5, 6, 7, 2], [8, 2, 0, 0]]), torch.tensor([[1, 5, 2], [1, 8, 2]])
 
