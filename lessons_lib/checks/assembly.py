@@ -7,13 +7,14 @@ module, and has to give its numbers.
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import combinations
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from lessons_lib.checks.cases import Function, Quirks
 from lessons_lib.checks.crashes import Crash, call
-from lessons_lib.checks.findings import Failed, Findings, Passed
+from lessons_lib.checks.findings import Failed, Finding, Findings, Passed
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import close, run_check, wrong_shape
 from lessons_lib.model import (
@@ -98,7 +99,7 @@ def _share_weights(module: nn.Module, reference: nn.Module) -> Failed | None:
 
 def _explain(
     got: Tensor, imitate: Callable[[Quirks], Tensor], known: Sequence[str]
-) -> list[Failed]:
+) -> list[Finding]:
     """Nothing if `got` is right, and otherwise the one or two mistakes that give it."""
     right = imitate(())
     if fault := wrong_shape(got, right.shape):
@@ -113,7 +114,7 @@ class _Spy:
 
     def __init__(self) -> None:
         self.called: set[str] = set()
-        self.faults: list[Failed] = []
+        self.faults: list[Finding] = []
 
     def rotate(self, x: Tensor, angles: Tensor) -> Tensor:
         self.called.add("rotate")
@@ -207,7 +208,7 @@ def _attend(
     return merged if "output-unprojected" in quirks else parts.to_output(merged)
 
 
-def _block(kind: Function) -> nn.Module:
+def _block(kind: Function) -> Any:
     return call(kind, CONFIG, SelfAttention(CONFIG), SwiGLU(CONFIG.d_model, CONFIG.d_ff), RMSNorm)
 
 
@@ -217,9 +218,8 @@ def _probe_block(factory: Function) -> Findings:
         yield fault
         return
     imitate = partial(_wrap, reference, x, angles, mask)
-    yield from _explain(call(module, x, angles, mask, None), imitate, BLOCK_MISTAKES) or [
-        Passed("block")
-    ]
+    got = call(module, x, angles, mask, None)
+    yield from _explain(got, imitate, BLOCK_MISTAKES) or [Passed("block")]
     cache: Cache = {}
     call(module, x, angles, mask, cache)
     yield Passed("handed-on") if cache else Failed("cache-unused.not-passed")
@@ -262,7 +262,7 @@ def _probe_model(factory: Function) -> Findings:
         got.sum().backward()
     reference(ids).sum().backward()
     slope, wanted = module.embedding.tokens.weight.grad, reference.embedding.tokens.weight.grad
-    if slope is None or not close(slope, wanted, 1e-3):
+    if slope is None or wanted is None or not close(slope, wanted, 1e-3):
         yield Failed("gradient-cut")
 
     cache: Cache = {}
