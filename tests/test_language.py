@@ -16,7 +16,7 @@ from lessons_lib.plots.losses import plot_losses_beside_text
 from lessons_lib.plots.style import new_figure
 from lessons_lib.plots.viewer import show_weights
 from lessons_lib.teaching import buglab, diagrams
-from lessons_lib.teaching.buglab.suspects import SUSPECTS
+from lessons_lib.teaching.buglab.suspects import suspects_of
 from lessons_lib.teaching.controls import mask_controls, scale_controls
 
 # Each is also one of the course's labels.
@@ -177,10 +177,10 @@ def test_controls_in_every_state(chinese, make):
 
 
 def test_every_verdict_of_the_bug_lab(chinese, capsys):
-    buglab.show_suspects()
-    case = buglab.demonstration()
-    for suspect in [None, *SUSPECTS]:
-        case.diagnose(suspect)
+    for case in (buglab.demonstration(), buglab.healthy(part=2), buglab.mystery(1, 0, part=2)):
+        buglab.show_suspects(case.part)
+        for suspect in [None, *suspects_of(case.part)]:
+            case.diagnose(suspect)
     printed = capsys.readouterr().out
     assert "答对了。交叉注意力" in printed and not re.search("[a-z]+ [a-z]+ [a-z]+", printed)
     assert not chinese

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
+from lessons_lib.errors import InputError
 from lessons_lib.language import translate
 from lessons_lib.plots.style import GREY, new_figure
 from lessons_lib.training import History
@@ -18,7 +19,8 @@ def draw_losses(axes: Axes, curves: Mapping[str, Sequence[float]], *, unit: str 
         steps = range(1, len(losses) + 1)
         axes.plot(steps, losses, label=name, marker=marker, markevery=len(losses) // 20 + 1, ms=4)
     label_loss_axes(axes, [loss for losses in curves.values() for loss in losses], unit=unit)
-    axes.legend()
+    if any(curves):  # one without a name needs no legend
+        axes.legend()
 
 
 def label_loss_axes(axes: Axes, values: Sequence[float], *, unit: str = "epoch") -> None:
@@ -31,11 +33,32 @@ def label_loss_axes(axes: Axes, values: Sequence[float], *, unit: str = "epoch")
 
 
 def plot_losses(
-    curves: Mapping[str, Sequence[float]], *, title: str, unit: str = "epoch"
+    curves: Sequence[float] | Mapping[str, Sequence[float]],
+    *,
+    title: str = "The loss during training",
+    unit: str | None = None,
 ) -> Figure:
+    """Draw one list of losses, or several by name.
+
+    Unless `unit` says otherwise, a list alone has a loss for each step, as from overfitting one
+    batch, and named ones have a loss for each epoch.
+    """
+    named = curves if isinstance(curves, Mapping) else {"": curves}
+    checked = {name: _numbers(losses) for name, losses in named.items()}
+    if not any(checked.values()):
+        raise InputError("There is nothing to draw. Pass a list of losses.")
     figure, (axes,) = new_figure(title)
-    draw_losses(axes, curves, unit=unit)
+    draw_losses(axes, checked, unit=unit or ("epoch" if named is curves else "step"))
     return figure
+
+
+def _numbers(losses: Sequence[float]) -> list[float]:
+    try:
+        return [float(loss) for loss in losses]
+    except (TypeError, ValueError):
+        raise InputError(
+            'A curve is a list of numbers. Pass one, or several as {"a name": losses}.'
+        ) from None
 
 
 def plot_history(history: History) -> Figure:

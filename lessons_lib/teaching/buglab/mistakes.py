@@ -1,4 +1,4 @@
-"""Each suspect as a pipeline with one wrong part.
+"""Each suspect of Part I as a pipeline with one wrong part.
 
 `trace_shapes` must print the same names in every mystery. So no line here has a shape comment,
 and a wrong mask is made by way of the right one.

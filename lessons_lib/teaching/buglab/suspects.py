@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from lessons_lib.errors import InputError
 from lessons_lib.language import translate
 
 
@@ -9,7 +10,7 @@ from lessons_lib.language import translate
 class Suspect:
     cause: str
     probe: str
-    sign: str  # what that probe shows under this mistake, and under no other
+    sign: str  # what that probe shows under this mistake, and under no other of its part
     lesson: int
 
 
@@ -122,9 +123,54 @@ SUSPECTS = {
         "it would score them 0, not 100",
         lesson=8,
     ),
+    "merges-left-to-right": Suspect(
+        "When headlines are written, BPE's merges are applied from left to right, not by rank.",
+        "Compare `case.split` with the vocabulary's own tokenizer.",
+        "they would cut the same article into different tokens",
+        lesson=13,
+    ),
+    "eos-masked": Suspect(
+        "The loss ignores <eos>, as if it were padding.",
+        "Compare `case.loss` with `batch_loss`, with and without padding.",
+        "they would differ even without padding",
+        lesson=14,
+    ),
+    "positions-count-padding": Suspect(
+        "Cached decoding counts padding when it numbers the positions.",
+        "Compare `case.cached` with `case.model`, with and without padding.",
+        "they would agree without padding, and differ with it",
+        lesson=14,
+    ),
+    "top-p-one-short": Suspect(
+        "Top-p drops the token that crosses the line.",
+        "Give `case.top_p` the logarithms of a few probabilities that you can add up by hand.",
+        "the tokens that it keeps would add up to less than p",
+        lesson=14,
+    ),
+    "rope-query-only": Suspect(
+        "The queries are rotated, and the keys are not.",
+        "Give an attention layer the same vectors at later positions.",
+        "its output would change, though no distance has",
+        lesson=15,
+    ),
+    "rope-keys-again": Suspect(
+        "Cached decoding rotates the keys in the cache again at every step.",
+        "Compare `case.cached` with `case.model`, with and without padding.",
+        "they would differ even without padding",
+        lesson=15,
+    ),
 }
 
 
-def show_suspects() -> None:
-    for name, suspect in SUSPECTS.items():
-        print(f"{name:<20}{translate(suspect.cause)}")
+def suspects_of(part: int) -> dict[str, Suspect]:
+    """Part I of the course ends with the lab's own lesson, 12."""
+    if part not in (1, 2):
+        raise InputError(f"There is no part {part!r}. Choose 1 or 2.")
+    return {name: one for name, one in SUSPECTS.items() if (one.lesson > 12) == (part == 2)}
+
+
+def show_suspects(part: int = 1) -> None:
+    suspects = suspects_of(part)
+    width = max(map(len, suspects)) + 2
+    for name, suspect in suspects.items():
+        print(f"{name:<{width}}{translate(suspect.cause)}")
