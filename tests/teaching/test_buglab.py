@@ -75,7 +75,7 @@ SYMPTOMS = {
     "positions-count-padding": lambda s: s.changed_by_neighbour > 0 and s.changed_by_cache > 0,
     "top-p-one-short": lambda s: s.sampled_score < s.validation_score - 25,
     "rope-query-only": lambda s: s.last_loss > 1.2 * healthy(2).symptoms.last_loss,
-    "rope-keys-again": lambda s: s.changed_by_cache > 8 and s.changed_by_neighbour == 0,
+    "rope-keys-again": lambda s: s.changed_by_cache > 0 and s.changed_by_neighbour == 0,
 }
 
 

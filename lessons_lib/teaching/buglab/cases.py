@@ -147,10 +147,12 @@ class Case:
         padded = Batch(torch.nn.functional.pad(whole.source, (0, 150), value=PAD), whole.target)
         articles = [example.article for example in self.validation]
         headlines = self.summarize(articles)
-        # On new wording the model is in doubt, so any disturbance changes what it writes.
         new = [example.article for example in self.test]
-        long = "".join(new[:4] if self.part == 2 else articles[:4])  # new wording has more subwords
-        tested, beside = self.summarize(new), self.summarize([*new, long])[:-1]
+        tested = self.summarize(new)
+        # On new wording the Transformer is in doubt, so any disturbance changes what it writes.
+        # The GPT may hardly react to anything there, but is in doubt about names and numbers.
+        watched, before = (articles, headlines) if self.part == 2 else (new, tested)
+        beside = self.summarize([*watched, "".join(articles[:4])])[:-1]
         shown = {example.template: row for row, example in enumerate(self.validation)}.values()
         return Symptoms(
             first_loss=losses[0],
@@ -167,9 +169,9 @@ class Case:
             n_tokens=fmean(map(len, map(self.split, articles))) if self.part == 2 else None,
             length=fmean(map(len, headlines)),
             different=len(set(headlines)),
-            changed=sum(map(ne, tested, self.summarize(new))),
-            changed_by_neighbour=sum(map(ne, tested, beside)),
-            changed_by_cache=sum(map(ne, tested, self.summarize(new, use_cache=False))),
+            changed=sum(map(ne, before, self.summarize(watched))),
+            changed_by_neighbour=sum(map(ne, before, beside)),
+            changed_by_cache=sum(map(ne, before, self.summarize(watched, use_cache=False))),
             references=tuple(self.validation[row].summary for row in shown),
             headlines=tuple(headlines[row] for row in shown),
         )
