@@ -190,7 +190,7 @@ def signs_of_part_two(case):
         ),
         "eos-masked": not same(case.loss(untrained, longest), batch_loss(untrained, longest)),
         "positions-count-padding": unpadded and not padded,
-        "top-p-one-short": kept.sum() < 0.9,
+        "top-p-one-short": len(kept) == 2,
         "rope-query-only": not same(early, late),
         "rope-keys-again": not unpadded,
     }

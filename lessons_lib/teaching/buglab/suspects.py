@@ -143,8 +143,8 @@ SUSPECTS = {
     ),
     "top-p-one-short": Suspect(
         "Top-p drops the token that crosses the line.",
-        "Give `case.top_p` the logarithms of a few probabilities that you can add up by hand.",
-        "the tokens that it keeps would add up to less than p",
+        "Give `case.top_p` the logarithms of 0.5, 0.3, 0.15 and 0.05, with p = 0.9.",
+        "it would keep two tokens, and not three",
         lesson=14,
     ),
     "rope-query-only": Suspect(
