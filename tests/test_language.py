@@ -127,13 +127,12 @@ def test_the_language_of_a_command(monkeypatch, option, variables, of_copy, spok
 
 
 def test_labels_set_after_the_figure_was_made_are_translated_once(chinese):
-    figure, (axes,) = new_figure("Every character of model is in its article")
-    axes.plot([0, 1], label="hits")
+    figure, (axes,) = new_figure("Highest score: model. Clear differences: 1 of 3")
+    axes.plot([0, 1], label="training")
     axes.set_xticks(range(3), TOKENS)
-    axes.set_yticks([0, 1], ["no", "yes"])
-    axes.set(xlabel="position", ylabel="in the headline?")
+    axes.set(xlabel="position", ylabel="weight")
     axes.legend(title="divisor")
-    wanted = {"“model”的每个字都出自正文", "命中率", "位置", "除数", "是", "否", *TOKENS}
+    wanted = {"“model”得分最高；3 组比较中有 1 组差异明确", "训练", "位置", "除数", "权重", *TOKENS}
     assert wanted <= drawn(figure) and wanted <= drawn(figure)
     assert not chinese
 

@@ -10,7 +10,7 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from pylopdf_fonts_zh_cn import sans_path
 
-from lessons_lib.language import catalogue, choose_language, translate_in_figure
+from lessons_lib.language import choose_language, translate_in_figure
 
 # The Okabe-Ito colours, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = PALETTE = (
@@ -48,7 +48,7 @@ def use_course_style() -> None:
 class TranslatedFigure(Figure):
     """Translates its titles, axis labels and legends as it is drawn, whoever wrote them.
 
-    Ticks and text inside the axes may be tokens, so they stay, unless the catalogue lists them.
+    Ticks and text inside the axes may be tokens, so they stay.
     """
 
     def draw(self, renderer: RendererBase) -> None:
@@ -56,10 +56,6 @@ class TranslatedFigure(Figure):
         for axes in self.axes:
             texts += [axes.title, axes.xaxis.label, axes.yaxis.label]
             legends += filter(None, [axes.get_legend()])
-            for axis in (axes.xaxis, axes.yaxis):
-                if words := catalogue()["ticks"].get(axis.label.get_text()):
-                    ticks = [tick.get_text() for tick in axis.get_ticklabels()]
-                    axis.set_ticks(axis.get_ticklocs(), [words.get(tick, tick) for tick in ticks])
         for legend in legends:
             texts += [legend.get_title(), *legend.get_texts()]
         for text in texts:
