@@ -9,7 +9,12 @@ from lessons_lib.model import (
     causal_mask,
     feed_forward,
 )
-from lessons_lib.teaching.classic import PostNormBlock, ScaledEmbedding, SinusoidalEmbedding, no_rotation
+from lessons_lib.teaching.classic import (
+    PostNormBlock,
+    ScaledEmbedding,
+    SinusoidalEmbedding,
+    no_rotation,
+)
 
 CONFIG = GPTConfig(d_model=16, n_heads=2, n_layers=2, d_ff=24, dropout=0.0)
 PIECES = {"embedding": SinusoidalEmbedding, "rotate": no_rotation, "block": PostNormBlock}
