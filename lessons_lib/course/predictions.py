@@ -30,7 +30,7 @@ def find_predictions(lesson: NotebookNode) -> list[Prediction]:
     """A prediction is cells with ids such as predict-3-spread, ...-result and ...-why."""
     found = []
     for question in lesson.cells:
-        if not re.fullmatch(r"predict-\d+-[a-z]+", question.id):
+        if not re.fullmatch(r"predict-(?!.*-(result|why|guess)\b).+", question.id):
             continue
         results = [cell for cell in lesson.cells if cell.id.startswith(f"{question.id}-result")]
         why = next((cell for cell in lesson.cells if cell.id == f"{question.id}-why"), None)

@@ -80,6 +80,13 @@ def test_an_unknown_prediction_is_refused(shell):
         predict("1-product", "a")
 
 
+def test_a_name_may_have_several_words():
+    worked = lesson()
+    for cell in worked.cells:
+        cell.id = cell.id.replace("sum", "long-sum")
+    assert "carrying" not in nbformat.writes(student_edition(worked))
+
+
 def test_an_answer_that_is_no_choice_is_the_authors_mistake():
     with pytest.raises(InputError, match="predict-1-sum needs choices"):
         student_edition(lesson("**The answer is c.**"))
