@@ -53,8 +53,9 @@ def withhold_answers(lesson: NotebookNode, lang: str) -> None:
     for prediction in predictions:
         call = f'predict("{prediction.name}", answer="?")  # {_HOW[lang]}'
         guess = new_code_cell(call, id=f"{prediction.question.id}-guess")
-        if any("slow" in cell.metadata.get("tags", []) for cell in prediction.results):
-            guess.metadata.tags = ["slow"]
+        tags = {tag for cell in prediction.results for tag in cell.metadata.get("tags", [])}
+        if needs := [tag for tag in ("slow", "download") if tag in tags]:
+            guess.metadata.tags = needs
         withheld = {cell.id for cell in [*prediction.results, prediction.why]}
         lesson.cells.insert(lesson.cells.index(prediction.why), guess)
         lesson.cells = [cell for cell in lesson.cells if cell.id not in withheld]

@@ -1,6 +1,7 @@
 """One look for every figure, with a Chinese font that comes from a package, not from the system."""
 
 import io
+from typing import Any
 
 import matplotlib as mpl
 import seaborn as sns
@@ -8,6 +9,7 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from pylopdf_fonts_zh_cn import sans_path
 
 from lessons_lib.language import choose_language, translate_in_figure
@@ -45,28 +47,42 @@ def use_course_style() -> None:
     )
 
 
-class TranslatedFigure(Figure):
-    """Translates its titles, axis labels and legends as it is drawn, whoever wrote them.
+class CourseFigure(Figure):
+    """Translates its titles, axis labels and legends, whoever wrote them, and can be read aloud.
 
     Ticks and text inside the axes may be tokens, so they stay.
     """
 
-    def draw(self, renderer: RendererBase) -> None:
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.in_english = choose_language() == "en"
+
+    def translated_texts(self) -> list[Text]:
         texts, legends = list(self.texts), list(self.legends)
         for axes in self.axes:
-            texts += [axes.title, axes.xaxis.label, axes.yaxis.label]
+            texts += [axes.title, axes.yaxis.label, axes.xaxis.label]
             legends += filter(None, [axes.get_legend()])
         for legend in legends:
             texts += [legend.get_title(), *legend.get_texts()]
-        for text in texts:
-            text.set_text(translate_in_figure(text.get_text()))
+        if not self.in_english:
+            for text in texts:
+                text.set_text(translate_in_figure(text.get_text()))
+        return texts
+
+    def draw(self, renderer: RendererBase) -> None:
+        self.translated_texts()
         super().draw(renderer)
+
+    def __repr__(self) -> str:
+        """A notebook stores this beside the picture, and pages use it as the alternative text."""
+        said = (" ".join(text.get_text().split()) for text in self.translated_texts())
+        return "; ".join(dict.fromkeys(filter(None, said)))
 
 
 def blank_figure(size: tuple[float, float]) -> Figure:
     """An empty figure in the course's style and in the chosen language."""
     use_course_style()
-    return Figure(figsize=size) if choose_language() == "en" else TranslatedFigure(figsize=size)
+    return CourseFigure(figsize=size)
 
 
 def new_figure(

@@ -15,7 +15,7 @@ from lessons_lib.course.upgrade.statements import own_names
 from lessons_lib.course.upgrade.supply import Note, supply_names
 from lessons_lib.language import translate
 
-COURSE_TAGS = ("slow", "nbval-check-output")
+COURSE_TAGS = ("slow", "download", "nbval-check-output")
 MAX_PIECES = 6  # that one cell may have been split into
 YOURS = "# Your version from before the upgrade. To run it, change this cell from Raw to Code."
 THEIRS = "# The course's new version of the cell below. It does not run."
