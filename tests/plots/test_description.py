@@ -22,5 +22,5 @@ def test_a_figures_text_is_its_finding_its_axes_and_its_legend_each_once():
 
 def test_the_text_is_in_the_language_of_the_picture(chinese):
     figure, (axes,) = new_figure("青禾")
-    axes.set(xlabel="learning rate")
-    assert repr(figure) == "青禾; 学习率"
+    axes.set(xlabel="step")
+    assert repr(figure) == "青禾; 步数"
