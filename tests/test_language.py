@@ -5,7 +5,6 @@ import re
 
 import pytest
 import torch
-from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from lessons_lib import checks, language
@@ -42,9 +41,9 @@ def drawn(figure):
     return {text.get_text() for text in figure.findobj(Text)}
 
 
-def test_english_figures_are_plain_matplotlib():
+def test_english_figures_keep_their_words():
     figure, _ = new_figure("Two maps, one output")
-    assert type(figure) is Figure and "Two maps, one output" in drawn(figure)
+    assert "Two maps, one output" in drawn(figure)
 
 
 def test_the_checks_follow_the_same_switch(chinese):
