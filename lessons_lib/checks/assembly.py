@@ -55,8 +55,8 @@ BLOCK_MISTAKES = (
     *("side-by-side", "residual-stale"),
 )
 MODEL_MISTAKES = (
-    *("rope-base", "embedding-scaled", "last-norm-missing", "layers-not-chained"),
-    *("residual-twice", "not-logits", "not-logits/log"),
+    *("rope-base", "rope-base/smollm2", "embedding-scaled", "last-norm-missing"),
+    *("layers-not-chained", "residual-twice", "not-logits", "not-logits/log"),
 )
 
 
@@ -287,6 +287,8 @@ def _predict(parts: GPT, ids: Tensor, quirks: Quirks) -> Tensor:
     _, angles, mask = _inputs()
     if "rope-base" in quirks:
         angles = rotary_angles(torch.arange(_LENGTH), CONFIG.d_k)
+    if "rope-base/smollm2" in quirks:
+        angles = rotary_angles(torch.arange(_LENGTH), CONFIG.d_k, 100_000)
     table = parts.embedding.tokens.weight
     x = start = table[ids] * (CONFIG.d_model**0.5 if "embedding-scaled" in quirks else 1)
     for layer in parts.layers:

@@ -8,7 +8,10 @@ from lessons_lib.checks.findings import Failed, Findings
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import run_check
 
-DECODING_MISTAKES = ("decoded-apart", "bytes-as-characters", "bytes-returned", "spaces-added")
+DECODING_MISTAKES = (
+    *("decoded-apart", "bytes-as-characters", "bytes-returned", "spaces-added"),
+    "zero-bytes",
+)
 STREAM_MISTAKES = (
     *("decoded-apart/replace", "decoded-apart/ignore", "text-held-back/unfinished"),
     *("text-held-back/all", "text-repeated", "empty-left-out", "three-bytes-assumed"),
@@ -51,6 +54,7 @@ def _probe_decoding(fn: Function) -> Findings:
             got = crash.describe()["error"]
         if got not in ("球ok", "球\ufffdok"):
             yield Failed("broken-character", ids=[257, 256, 258], got=show(got))
+            return
     yield from findings
 
 
@@ -70,6 +74,8 @@ def _decoded_apart(crash: Crash) -> Failed:
 
 def _decode(quirks: Quirks, ids: list[int], merges: list[tuple[bytes, bytes]]) -> str | bytes:
     tokens = [bytes([n]) if n < 256 else b"".join(merges[n - 256]) for n in ids]
+    if "zero-bytes" in quirks:
+        tokens = [bytes(n) if n < 256 else token for n, token in zip(ids, tokens, strict=True)]
     gap, errors = " " * ("spaces-added" in quirks), "ignore" if "ignore" in quirks else "replace"
     if "decoded-apart" in quirks:
         return gap.join(token.decode("utf-8", errors) for token in tokens)

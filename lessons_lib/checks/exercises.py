@@ -48,6 +48,10 @@ class Exercise:
         if borrowed:
             fault = word_fault(Failed("borrowed", name=borrowed[0]), Wording("common", report.lang))
             report = replace(report, status="failed", faults=(fault,), checked=(), notes=())
+        elif report.ok and report.idle:
+            finding = Failed("part-idle", note=report.idle[0])
+            fault = word_fault(finding, Wording("common", report.lang))
+            report = replace(report, status="failed", faults=(fault,), notes=())
         elif report.status in ("failed", "unchecked") and (read := watch.outside_variables()):
             names = ", ".join(f"`{name}`" for name in dict.fromkeys(name for _, name in read))
             finding = Failed("outside-variable", function=read[0][0], name=read[0][1], names=names)
@@ -97,7 +101,7 @@ class _Watch:
     def __init__(self, banned: dict[object, str]) -> None:
         self.banned = banned
         self.borrowed: list[str] = []
-        self.ran: dict[CodeType, dict[str, object]] = {}  # each with its global variables
+        self.ran: dict[CodeType, dict[str, Any]] = {}  # each with its global variables
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -121,15 +125,16 @@ class _Watch:
         return [
             (code.co_qualname.partition(".<")[0], step.argval)
             for code, variables in self.ran.items()
-            if _is_own(code)
+            if _is_own(code, variables)
             for step in dis.get_instructions(code)
             if step.opname == "LOAD_GLOBAL" and not step.argval.isupper()
             if isinstance(variables.get(step.argval), _DATA)
         ]
 
 
-def _is_own(code: CodeType) -> bool:
-    path = Path(code.co_filename)
+def _is_own(code: CodeType, variables: dict[str, Any]) -> bool:
+    """Code that a package made with `exec` has no file, but its global variables name one."""
+    path = Path(variables.get("__file__") or code.co_filename)
     return not (is_installed(path) or path.is_relative_to(_CHECKS.parent))
 
 
@@ -139,7 +144,7 @@ def _is_for_the_student(frame: FrameType | None) -> bool:
         code = frame.f_code
         if code.co_name == "__torch_function__" or Path(code.co_filename).is_relative_to(_CHECKS):
             return False
-        if _is_own(code):
+        if _is_own(code, frame.f_globals):
             return True
         frame = frame.f_back
     return False

@@ -44,4 +44,8 @@ class Note(Finding):
     """A remark under [notes], such as what the caller asked to leave out. It changes no status."""
 
 
+class Idle(Note):
+    """A part that is built and never used. In an exercise, every given part is needed."""
+
+
 Findings = Iterator[Finding]

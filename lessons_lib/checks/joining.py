@@ -21,6 +21,7 @@ JOIN_MISTAKES = (
 LOSS_MISTAKES = (
     *("prompt-counted", "bos-counted", "first-word-missed", "eos-masked", "eos-masked/padding"),
     *("padding-counted", "eos-padding-counted", "first-row-only", "mask-inverted"),
+    "ended-by-article",
 )
 PREFIX_MISTAKES = (
     *("prefix-causal", "future-leak", "prefix-sees-headline", "prefix-length"),
@@ -110,6 +111,8 @@ def _counted(quirks: Quirks, labels: Tensor) -> Tensor:
     places = torch.arange(labels.size(1))
     bos = (labels == BOS).int().argmax(dim=1, keepdim=True)  # (batch, 1)
     eos = ((labels == EOS) & (places > bos)).int().argmax(dim=1, keepdim=True)
+    if "ended-by-article" in quirks:
+        eos = (labels == EOS).int().argmax(dim=1, keepdim=True)
     if "first-row-only" in quirks:
         bos, eos = bos[:1].expand_as(bos), eos[:1].expand_as(eos)
     first = bos + 1 - int("bos-counted" in quirks) + ("first-word-missed" in quirks)

@@ -152,7 +152,7 @@ def imitate_loss(quirks: Quirks, logits: Tensor, labels: Tensor, pad_id: int | N
 def check_mean_loss(fn: Function, *, lang: str | None = None) -> Report:
     """`fn(batch_losses, token_counts)` returns the loss per token over all the batches."""
     cases = [([1.0, 3.0], [30, 10]), ([2.5, 0.5, 4.0], [7, 20, 2]), ([1.5], [4])]
-    mistakes = ("batch-means", "batch-means/tokens", "wrong-divisor", "wrong-divisor/none")
+    mistakes = ("batch-means", "divided-twice", "wrong-divisor", "wrong-divisor/none")
     probes = judge("mean-loss", fn, _mean_loss, cases, mistakes)
     return run_check("training", "mean-loss", probes, lang=lang)
 
@@ -160,7 +160,7 @@ def check_mean_loss(fn: Function, *, lang: str | None = None) -> Report:
 def _mean_loss(quirks: Quirks, losses: list[float], counts: list[int]) -> float:
     if "batch-means" in quirks:
         return sum(losses) / len(losses)
-    if "batch-means/tokens" in quirks:
+    if "divided-twice" in quirks:
         return sum(losses) / sum(counts)
     total = sum(loss * count for loss, count in zip(losses, counts, strict=True))
     if "wrong-divisor/none" in quirks:

@@ -17,7 +17,7 @@ Merge = tuple[bytes, bytes]
 
 PAIR_MISTAKES = (
     *("first-place-only", "last-token-lost", "second-token-kept", "second-token-kept/alone"),
-    *("text-compared", "either-order", "from-the-right"),
+    *("text-compared", "either-order", "from-the-right", "nothing-merged"),
 )
 LEARNING_MISTAKES = (
     *("counted-once", "never-merged", "counts-pile-up", "repeats-ignored/pieces"),
@@ -131,6 +131,7 @@ def _merge(quirks: Quirks, tokens: Tokens, pair: Merge) -> Tokens:
         if (found == pair or same_text or swapped) and free:
             places.append(at)
     places = places[:1] if "first-place-only" in quirks else places
+    places = [] if "nothing-merged" in quirks else places
     kept = any(quirk.startswith("second-token-kept") for quirk in quirks)
     end = len(tokens) - ("last-token-lost" in quirks)
     return [

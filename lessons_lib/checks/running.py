@@ -21,7 +21,7 @@ import torch
 from torch import Tensor, nn
 
 from lessons_lib.checks.crashes import Blank, Crash, is_blank
-from lessons_lib.checks.findings import Failed, Finding, Findings, Note, Passed, Unchecked
+from lessons_lib.checks.findings import Failed, Finding, Findings, Idle, Note, Passed, Unchecked
 from lessons_lib.checks.isolation import isolated, preserved
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.verdict import Fault, Status
@@ -60,7 +60,8 @@ def run_check(
     checked, notes = lines("passed", Passed), lines("notes", Unchecked, Note)
     complete = checked and not any(isinstance(finding, Unchecked) for finding in findings)
     status: Status = "failed" if faults else "passed" if complete else "unchecked"
-    return Report(title, status, tuple(faults.values()), checked, notes, wording.lang)
+    idle = lines("notes", Idle)
+    return Report(title, status, tuple(faults.values()), checked, notes, wording.lang, idle)
 
 
 def _collect(probes: Findings) -> list[Finding]:

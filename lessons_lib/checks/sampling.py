@@ -26,6 +26,7 @@ TOP_P_MISTAKES = (
 PENALTY_MISTAKES = (
     *("negative-divided", "positive-multiplied", "penalty-subtracted", "penalty-repeated"),
     *("padding-penalized", "zero-never-penalized", "rows-mixed", "last-token-only"),
+    "padding-overwrites",
 )
 _SHARES = [[0.11, 0.4, 0.06, 0.28, 0.15], [0.02, 0.07, 0.17, 0.01, 0.73]]
 
@@ -56,6 +57,7 @@ def check_repetition_penalty(fn: Function, *, lang: str | None = None) -> Report
     ids = torch.tensor([[0, 0, 2, 3], [3, 2, 3, 2], [0, 1, 0, 4]])
     real = torch.arange(4) >= torch.tensor([[2], [0], [1]])  # the last row has both kinds of 0
     cases = [(*tiny, 2.0), (logits, ids, real, 1.5), (-logits, ids, real, 3.0)]
+    cases.append((logits, ids.flip(1), real.flip(1), 2.0))  # padded on the right
     probes = _probe("penalty", fn, _penalize, cases, PENALTY_MISTAKES)
     return run_check("sampling", "penalty", probes, lang=lang)
 
@@ -122,6 +124,8 @@ def _penalize(quirks: Quirks, logits: Tensor, ids: Tensor, real: Tensor, penalty
     if "last-token-only" in quirks:
         ids, real = ids[:, -1:], real[:, -1:]
     times = torch.zeros_like(logits).scatter_add(1, ids, real.float())  # (rows, vocab)
+    if "padding-overwrites" in quirks:
+        times = torch.zeros_like(logits).scatter(1, ids, real.float())
     if "rows-mixed" in quirks:
         times = times.sum(dim=0)
     times = times if "penalty-repeated" in quirks else times.clamp(max=1)

@@ -48,9 +48,12 @@ def _naming_misuse(probes: Findings) -> Findings:
     try:
         yield from probes
     except Crash as crash:
-        if not isinstance(crash.error, _Misuse):
+        if isinstance(crash.error, _Misuse):
+            yield crash.error.fault
+        elif isinstance(crash.error, ValueError) and "empty" in str(crash.error):  # from max()
+            yield Failed("no-beam-left", **crash.describe())
+        else:
             raise
-        yield crash.error.fault
 
 
 class _Script(_Toy):

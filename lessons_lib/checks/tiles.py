@@ -41,10 +41,12 @@ def _probe(fn: Function) -> Findings:
             return
     short = (*cases[0][:3], 8)  # fewer keys than one tile
     findings = list(judge("tiled-attention", fn, _attend, cases, MISTAKES))
-    yield from findings
-    if not any(isinstance(finding, Failed) for finding in findings):
-        if not close(got := call(fn, *short), _attend((), *short)):
-            yield mismatch("last-tile-lost", short, got, _attend((), *short))
+    if any(isinstance(finding, Failed) for finding in findings):
+        yield from findings
+    elif not close(got := call(fn, *short), _attend((), *short)):
+        yield mismatch("last-tile-lost", short, got, _attend((), *short))
+    else:
+        yield from findings
         yield from _probe_huge_scores(fn)
         yield from _probe_memory(fn)
 

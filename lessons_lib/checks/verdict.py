@@ -33,6 +33,7 @@ class Verdict:
     checked: tuple[str, ...]  # what was found to be right
     notes: tuple[str, ...]  # what was not checked, and why
     lang: str
+    idle: tuple[str, ...] = ()  # those of the notes that name a part which is never used
 
     @property
     def ok(self) -> bool:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from lessons_lib.checks.cases import Function, Quirks, changed_input, judge
 from lessons_lib.checks.crashes import call
-from lessons_lib.checks.findings import Failed, Finding, Findings, Passed
+from lessons_lib.checks.findings import Failed, Findings, Passed
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import run_check, wrong_shape
 
@@ -60,17 +60,18 @@ def _probe_names(fn: Function) -> Findings:
         yield Failed("weight-missing", name=missing[0], source=names[missing[0]])
     else:
         yield Passed("names")
-        yield from (_compare(name, got[name], published, names[name]) for name in names)
+        faults = (_compare(name, got[name], published, names[name]) for name in names)
+        yield from list(filter(None, faults)) or [Passed("numbers")]
         if given.keys() != published.keys():
             yield Failed("published-changed")
 
 
-def _compare(name: str, got: Tensor, published: dict[str, Tensor], source: str) -> Finding:
+def _compare(name: str, got: Tensor, published: dict[str, Tensor], source: str) -> Failed | None:
     right = published[source].float()
     if got.float().equal(right):
         if got.dtype != torch.float32:
             return Failed("precision", name=name, got=got.dtype)
-        return Passed("numbers")
+        return None
     if got.float().equal(right.t()):
         return Failed("weight-transposed", name=name)
     for other, weight in published.items():

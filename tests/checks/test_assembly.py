@@ -137,6 +137,7 @@ def test_each_block_gets_its_verdict(fault, changes):
         (None, ()),
         (None, (".tokens(ids[:, first:])", "(ids, positions)[:, first:]")),
         ("rope-base", (", self.config.rotary_base", "")),
+        ("rope-base", ("self.config.rotary_base", "100_000")),
         ("embedding-scaled", ("first:])\n", "first:]) * self.config.d_model**0.5\n")),
         ("last-norm-missing", ("self.norm(x)", "x")),
         ("layers-not-chained", ("layer(x,", "layer(start,")),

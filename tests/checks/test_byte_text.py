@@ -33,6 +33,18 @@ def test_decoding(fault, finish):
     assert_verdict(fault, check_decode_bytes, by_table(finish))
 
 
+def test_a_count_of_bytes_in_place_of_a_byte_is_named():
+    def answer(ids, merges):
+        table = [*map(bytes, range(256)), *map(b"".join, merges)]
+        return b"".join(table[n] for n in ids).decode(errors="replace")
+
+    assert_verdict("zero-bytes", check_decode_bytes, answer)
+
+
+def test_a_broken_character_is_not_also_listed_as_right():
+    assert not check_decode_bytes(by_table(lambda tokens: b"".join(tokens).decode())).checked
+
+
 def by_length(tokens, errors="ignore", repeat=False):
     old = ""
     for end in range(len(tokens)):

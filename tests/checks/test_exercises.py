@@ -96,6 +96,22 @@ def test_a_leftover_variable_is_named_first(name, answer):
     assert fault.id == "outside-variable" and f"`{name}`" in fault.cause
 
 
+def test_code_that_a_package_makes_with_exec_is_not_blamed_on_the_student():
+    package = {"__file__": torch.__file__, "sizes": (1, 2)}  # as mpmath does, when torch imports it
+    exec("def first(): return sizes[0]", package)
+    assert_names("scale", DOT, lambda query, *rest: right(3 * package["first"]() * query, *rest))
+
+
+def test_an_unused_layer_is_a_note_elsewhere_and_fails_an_exercise():
+    class NoOutput(FromPieces):
+        def __init__(self, d_model, n_heads):
+            super().__init__(d_model, n_heads)
+            self.output, self.layers[3] = self.layers[3], nn.Identity()
+
+    assert_passes(checks.check_attention, NoOutput)
+    assert_names("part-idle", MODULE, NoOutput)
+
+
 def test_a_constant_is_no_leftover():
     assert_names("scale", DOT, lambda query, key, value: right(SCALE * query, key, value))
 

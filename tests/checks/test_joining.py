@@ -72,6 +72,7 @@ def begun(labels):
         ("eos-masked", lambda labels: begun(labels) & (labels != labels[-1, -1])),
         ("padding-counted", begun),
         ("eos-padding-counted", lambda labels: begun(labels) & (labels != PAD)),
+        ("ended-by-article", lambda labels: begun(labels) & ((labels == EOS).cumsum(1) == 0)),
         ("first-row-only", between(row_for=lambda labels, i: labels[0])),
         ("mask-inverted", lambda labels: ~between()(labels)),
         ("not-boolean", lambda labels: between()(labels).float()),

@@ -83,6 +83,7 @@ def test_other_losses(fault, fn):
     [
         (None, lambda losses, counts: np.average(losses, weights=counts)),
         ("batch-means", lambda losses, counts: np.mean(losses)),
+        ("divided-twice", lambda losses, counts: sum(losses) / sum(counts)),
         ("wrong-divisor", lambda losses, counts: np.dot(losses, counts) / len(counts)),
     ],
 )

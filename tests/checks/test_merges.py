@@ -42,6 +42,7 @@ def merge_in_place(tokens, pair, backwards=False):
         ("last-token-lost", partial(merge, bug="short")),
         ("second-token-kept", partial(merge, bug="one step")),
         ("text-compared", partial(merge, bug="text")),
+        ("nothing-merged", lambda tokens, pair: merge(tokens, (b"?", b"?"))),
         ("either-order", partial(merge, bug="set")),
         ("from-the-right", partial(merge_in_place, backwards=True)),
         ("never-stops", partial(merge, bug="stuck")),

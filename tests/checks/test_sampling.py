@@ -80,6 +80,11 @@ def lower(logit, penalty):
     return min(logit / penalty, logit * penalty)
 
 
+def last_word_counts(ids, real, row):
+    marks = dict(zip(ids[row].tolist(), real[row].tolist(), strict=True))
+    return [token for token, mark in marks.items() if mark]
+
+
 def by_loops(change=lower, seen=lambda ids, real, row: set(ids[row][real[row]].tolist())):
     def answer(logits, ids, real, penalty):
         logits = logits.clone()
@@ -107,8 +112,9 @@ def by_comparing(logits, ids, real, penalty):
         ("penalty-repeated", by_loops(seen=lambda ids, real, row: ids[row][real[row]])),
         ("padding-penalized", by_loops(seen=lambda ids, real, row: ids[row].unique())),
         ("zero-never-penalized", by_loops(seen=lambda ids, _, row: set(ids[row].tolist()) - {0})),
+        ("padding-overwrites", by_loops(seen=last_word_counts)),
         ("rows-mixed", by_loops(seen=lambda ids, real, row: ids[real].unique())),
-        ("last-token-only", by_loops(seen=lambda ids, real, row: ids[row, -1:])),
+        ("last-token-only", by_loops(seen=lambda ids, real, row: ids[row, -1:][real[row, -1:]])),
         ("input-changed", lambda logits, *rest: logits.copy_(by_comparing(logits, *rest))),
     ],
 )

@@ -143,3 +143,7 @@ def test_a_finished_beam_that_is_overwritten():
 )
 def test_mistakes_that_tame_toys_hide(bug, fault):
     assert_names(fault, check_beam_search, beam(bug, style="set aside"))
+
+
+def test_a_search_that_drops_every_beam_is_told_so():
+    assert_names("no-beam-left", check_beam_search, lambda *given: max([]))

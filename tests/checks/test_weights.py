@@ -53,6 +53,11 @@ def test_each_renaming_gets_its_verdict(fault, answer):
     assert_verdict(fault, check_published_weights, answer)
 
 
+def test_mixed_up_weights_are_not_also_listed_as_right():
+    report = check_published_weights(renaming(gate_proj="up", up_proj="gate"))
+    assert not any("right numbers" in line for line in report.checked)
+
+
 def by_axes(w, n):
     return w.view(n, 2, -1, w.size(1)).transpose(1, 2).reshape(w.shape)
 

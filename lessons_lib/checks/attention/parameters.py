@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from lessons_lib.checks.attention.subject import Subject, is_matrix, same
 from lessons_lib.checks.crashes import call
-from lessons_lib.checks.findings import Failed, Findings, Note, Passed
+from lessons_lib.checks.findings import Failed, Findings, Idle, Note, Passed
 from lessons_lib.checks.isolation import reseed
 
 
@@ -84,7 +84,7 @@ def probe_training(callers: list[Subject]) -> Findings:
     elif idle and half_idle:
         yield Failed("untrainable.no-gradient", count=len(idle), total=len(matrices))
     elif idle:
-        yield Note("idle-weight", shape=idle[0].shape)
+        yield Idle("idle-weight", shape=idle[0].shape)
     else:
         yield Passed("gradients")
 

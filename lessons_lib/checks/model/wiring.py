@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from lessons_lib.checks.findings import Failed, Finding, Findings, Note, Passed, Unchecked
+from lessons_lib.checks.findings import Failed, Finding, Findings, Idle, Note, Passed, Unchecked
 from lessons_lib.checks.model.tracing import Node, Product, Trace
 from lessons_lib.checks.positions import speed_fault
 
@@ -77,7 +77,7 @@ def probe_parts(trace: Trace, model: nn.Module, layers: set[str]) -> Findings:
         else:
             needed = bool(layers) and _is_norm(parts[name]) and not _ends_in_a_norm(trace, parts)
         twin = name in parts and not block and _unnumbered(name) in twins
-        yield Failed("part-unused", layer=name) if needed or twin else Note("idle", name=name)
+        yield Failed("part-unused", layer=name) if needed or twin else Idle("idle", name=name)
     if not idle:
         yield Passed("parts")
 
