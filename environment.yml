@@ -23,6 +23,7 @@ dependencies:
   - openpyxl>=3.1
   - pillow>=10.3
   - platformdirs>=4.2
+  - psutil>=5.9
   - pytorch-cpu>=2.11,<3
   - safetensors>=0.4.5
   - seaborn-base>=0.13

@@ -14,6 +14,7 @@ from lessons_lib.commands import (
     data,
     download,
     evaluate,
+    homework,
     kit,
     summarize,
     train,
@@ -31,7 +32,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.set_defaults(lang=None)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (course, check, train, evaluate, compare, summarize, data, download, kit):
+    modules = course, check, train, evaluate, compare, summarize, data, download, kit, homework
+    for module in modules:
         module.add_commands(commands)
     return parser
 

@@ -12,7 +12,7 @@ SPEAKERS = {"InputError", "info", "warning", "say", "print", "fail"}
 KEYWORDS = {"help", "description", "desc"}
 # Elsewhere, any phrase counts as a part of one. Here, phrases are labels of figures, which
 # `translate` finds by running the lessons, or belong to the checks, which have their own messages.
-ONLY_SPEAKERS = ("plots/", "teaching/", "checks/", "guided/", "course/slides/", "course/grading")
+ONLY_SPEAKERS = ("plots/", "teaching/", "checks/", "guided/", "course/slides/")
 PHRASE = re.compile(r"(^|[ (])([A-Za-z][a-z']+,? (\{\}|[a-z]+\b)|\{\} [a-z]{2,}\b)")
 
 
@@ -32,7 +32,11 @@ def texts():
             )
             phrase = role != "key" and phrases_count and PHRASE.search(text)
             yield name, text.strip(), bool(spoken or phrase)
-    name = "lessons_lib/runs/report.html.jinja"
+    for path in [ROOT / "lessons_lib/runs/report.html.jinja", *ROOT.glob("*/homework/*.jinja")]:
+        yield from _page_texts(path.relative_to(ROOT).as_posix())
+
+
+def _page_texts(name):
     page = jinja2.Environment().parse((ROOT / name).read_text(encoding="utf-8"))
     for call in page.find_all(jinja2.nodes.Call):
         if getattr(call.node, "name", "") == "t":

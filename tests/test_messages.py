@@ -22,7 +22,7 @@ NOT_MESSAGES = (
         "% Needs",
     ),  # code
     "# No longer in the library",  # it goes into scripts of any encoding
-    *("nbgrader generate", "python run.py setup --torch-index", "lessons: {}"),
+    *("python run.py setup --torch-index", "lessons: {}"),
     *("a minus b", "holm p", "test set", "{}, part {}", "training data", "validation data"),  # keys
     *("decoder only", "bpe"),  # a key and a setting
     "{} right",  # "names right" and "numbers right" are whole entries
@@ -87,17 +87,13 @@ def test_english_is_never_printed_past_the_catalogue():
                 for argument in call.args:
                     parts = argument.values if isinstance(argument, ast.JoinedStr) else [argument]
                     text = "{}".join(str(p.value) for p in parts if isinstance(p, ast.Constant))
-                    if re.search("[a-z]{2}", text) and not re.match(
-                        r"\s*(lessons:|nbgrader)", text
-                    ):
+                    if re.search("[a-z]{2}", text) and not re.match(r"\s*lessons:", text):
                         found.append(f"{path.name}:{call.lineno}")
     assert not found, "Use lessons_lib.language.say in place of print."
 
 
 def test_no_message_spells_a_command_that_may_not_be_on_the_path():
-    names = (
-        "start|progress|doctor|translate|train|evaluate|compare|summarize|data|slides|assignments"
-    )
+    names = "start|progress|doctor|translate|train|evaluate|compare|summarize|data|slides|homework"
     spelt = re.compile(rf"\blessons ({names})\b")
     found = [(path, text) for path, text, _ in texts() if spelt.search(text)]
     for path in (ROOT / "lessons_lib").rglob("*.toml"):

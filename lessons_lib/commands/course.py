@@ -27,6 +27,7 @@ def add_commands(commands: Commands) -> None:
             metavar="DIR",
             help="your working copy (default: my-course, or the copy in the language of --lang)",
         )
+        add_course(parser)
 
     doctor = commands.add_parser("doctor", help="say whether this machine is ready")
     doctor.set_defaults(run=_doctor)
@@ -40,7 +41,14 @@ def add_commands(commands: Commands) -> None:
     translate.set_defaults(run=_translate)
 
 
+def add_course(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--course", type=Path, metavar="DIR", help="a folder of your own lessons, in place of ours"
+    )
+
+
 def _start(args: argparse.Namespace) -> int:
+    from lessons_lib.course.copies import own_course
     from lessons_lib.course.folders import default_folder
     from lessons_lib.course.start import start_course
 
@@ -52,16 +60,18 @@ def _start(args: argparse.Namespace) -> int:
         open_lab=not args.no_open,
         lang=args.lang,
         upgrade=args.upgrade,
+        course=own_course(args.course),
     )
 
 
 def _progress(args: argparse.Namespace) -> int:
+    from lessons_lib.course.copies import own_course
     from lessons_lib.course.folders import FIRST, find_copy
     from lessons_lib.course.progress import show_progress
 
     folder = args.folder or find_copy(asked_language(args.lang)) or find_copy(None) or FIRST
     _speak_for(folder, args)
-    return show_progress(folder)
+    return show_progress(folder, course=own_course(args.course))
 
 
 def _speak_for(folder: Path, args: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""`lessons slides` and `assignments`: the instructor's kit."""
+"""`lessons slides`."""
 
 import argparse
 from importlib.util import find_spec
@@ -10,19 +10,13 @@ from lessons_lib.language import choose_language, say
 
 EXTRAS = {
     "slides": ("latex2mathml", "markdown_it", "mdit_py_plugins", "sphinx_revealjs"),
-    "grading": ("nbgrader",),
 }
 
 
 def add_commands(commands: Commands) -> None:
     slides = commands.add_parser("slides", help="make slides of the lessons, to show offline")
     slides.set_defaults(run=_slides)
-
-    assignments = commands.add_parser("assignments", help="make a course folder for nbgrader")
-    assignments.set_defaults(run=_assignments)
-
-    for parser in (slides, assignments):
-        parser.add_argument("folder", type=Path, metavar="DIR", help="a new folder to write")
+    slides.add_argument("folder", type=Path, metavar="DIR", help="a new folder to write")
 
 
 def _slides(args: argparse.Namespace) -> None:
@@ -31,16 +25,6 @@ def _slides(args: argparse.Namespace) -> None:
 
     _write_new(args.folder, slide_files(choose_language()))
     say(f"Open {(args.folder / 'index.html').resolve()} in a browser.")
-
-
-def _assignments(args: argparse.Namespace) -> None:
-    _require("grading")
-    from lessons_lib.course.grading import assignment_files
-
-    _write_new(args.folder, assignment_files(choose_language()))
-    say(f"The nbgrader course is in {args.folder.resolve()}")
-    say("In that folder, with this environment active, make a lesson's student copy with:")
-    print("  nbgrader generate_assignment 03_attention")
 
 
 def _require(extra: str) -> None:

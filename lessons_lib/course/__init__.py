@@ -1,4 +1,4 @@
-"""What handles notebooks: editions, upgrades, progress, translation, slides and grading."""
+"""What handles notebooks: editions, upgrades, progress, translation, slides and judging."""
 
 from lessons_lib.course.carrying import carry_over
 from lessons_lib.course.reveal import predict

@@ -1,18 +1,24 @@
 """Find the answers in a student's saved notebook, wherever they were typed."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from lessons_lib.course.editions import Exercise
 from lessons_lib.course.upgrade.statements import own_names
 
-UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError)
+UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 def quick_cells(path: Path) -> dict[str, str]:
+    return code_cells(json.loads(path.read_bytes()))
+
+
+def code_cells(notebook: Mapping[str, Any]) -> dict[str, str]:
     """The code of each cell that is not slow, by its id."""
     cells: dict[str, str] = {}
-    for position, cell in enumerate(json.loads(path.read_bytes())["cells"]):
+    for position, cell in enumerate(notebook["cells"]):
         if cell["cell_type"] == "code" and "slow" not in cell["metadata"].get("tags", []):
             has_own_id = "id" in cell and cell["id"] not in cells
             cells[cell["id"] if has_own_id else f"cell {position}"] = "".join(cell["source"])

@@ -15,7 +15,8 @@ from typing import Any
 
 from lessons_lib.course.answers import UNREADABLE, quick_cells, with_checks
 from lessons_lib.course.editions import Exercise, find_exercises, lesson_files, read_lesson
-from lessons_lib.course.upgrade.statements import Statement, statements
+from lessons_lib.course.needs import needed
+from lessons_lib.course.upgrade.statements import statements
 from lessons_lib.errors import InputError
 from lessons_lib.language import translate
 from lessons_lib.paths import NOTEBOOKS
@@ -86,11 +87,12 @@ class _Carrier:
             return "missing", {}
         if not cells:
             return "unsolved", {}
-        *needed, check = _needed([found for code in cells.values() for found in statements(code)])
+        program = [found for code in cells.values() for found in statements(code)]
+        *before, check = needed(program, [len(program) - 1])
         variables: dict[str, Any] = {"__name__": "__main__"}
         try:
             with isolated():
-                for statement in needed:
+                for statement in before:
                     exec(_compile(statement.source, lesson, "exec"), variables)
                     variables["carry_over"] = self.carry_over
                     # An answer builds on the very pieces that the table lists.
@@ -107,23 +109,6 @@ def _find(number: str) -> tuple[Path, Exercise]:
     (lesson,) = (path for path in lesson_files(NOTEBOOKS) if path.name.startswith(prefix))
     (exercise,) = (one for one in find_exercises(read_lesson(lesson)) if one.number == number)
     return lesson, exercise
-
-
-def _needed(program: list[Statement]) -> list[Statement]:
-    """The last statement, and before it all that it depends on."""
-    kept, waiting = set(), [len(program) - 1]
-    while waiting:
-        kept.add(place := waiting.pop())
-        statement = program[place]
-        # A function reads its global variables when it is called, which may be further down.
-        is_lazy = (
-            statement.source.startswith(("def ", "class ", "@")) or "lambda" in statement.source
-        )
-        for name in statement.uses:
-            for end in (place, len(program)) if is_lazy else (place,):
-                earlier = [i for i in range(end) if name in program[i].defines]
-                waiting += set(earlier[-1:]) - kept
-    return [program[place] for place in sorted(kept)]
 
 
 def _compile(source: str, lesson: Path, mode: str) -> Any:

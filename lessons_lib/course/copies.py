@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from nbformat import NotebookNode
+from nbformat import NotebookNode, ValidationError
 
 from lessons_lib.course.editions import (
     BLANK,
@@ -20,6 +20,7 @@ from lessons_lib.course.editions import (
 )
 from lessons_lib.errors import InputError
 from lessons_lib.invocation import command
+from lessons_lib.paths import NOTEBOOKS
 
 VERSION_KEY = "lesson_version"  # in a copy's metadata: a hash of the lesson that it was made from
 CELLS_KEY = "lesson_cells"  # and "id:whole:body" for each cell, in order, as it was handed out
@@ -50,9 +51,12 @@ def make_copy(path: Path, *, solutions: bool) -> NotebookNode:
     """The course's lesson at `path`, as it is handed out."""
     try:
         lesson = read_lesson(path)
+        if lesson.metadata.get("edition") == "student":  # an instructor's hand-out, as a course
+            return lesson
         lesson.metadata[VERSION_KEY] = fingerprint([(c.id, c.source) for c in lesson.cells])
-        lesson = lesson if solutions else student_edition(lesson)
-    except ValueError as error:
+        if not solutions:  # `predict` can look an answer up only in the lessons that ship
+            lesson = student_edition(lesson, predictions=path.resolve().is_relative_to(NOTEBOOKS))
+    except (ValueError, AttributeError, ValidationError) as error:
         raise InputError(f"The course's own {path} needs fixing. {error}") from None
     lesson.metadata[CELLS_KEY] = " ".join(":".join([c.id, *mark(c)]) for c in lesson.cells)
     return lesson
@@ -80,16 +84,38 @@ def refuse_old_copy(folder: Path, course: Path) -> None:
     """An old lesson may import what the library no longer has, so its failures would mislead."""
     old = [path.name[:2] for path in lesson_files(course) if _is_old(folder / path.name, course)]
     if old:
+        upgrade = command("start", folder, "--upgrade", *course_option(course), with_lang=False)
         raise InputError(
             f"{folder} needs an upgrade: the course has a newer version of lesson "
             f"{', '.join(old)}. This keeps a backup, and carries your work over:\n"
-            f"  {command('start', folder, '--upgrade', with_lang=False)}"
+            f"  {upgrade}"
         )
+
+
+def course_option(course: Path) -> list[str | Path]:
+    """What a command needs in order to mean this course."""
+    return [] if course == NOTEBOOKS else ["--course", course]
 
 
 def _is_old(copy: Path, course: Path) -> bool:
     lesson = edition_folder(language_of(copy) or "en", course) / copy.name
     version = read_metadata(copy).get(VERSION_KEY)
-    if version is None or not lesson.exists():
-        return False
-    return version != make_copy(lesson, solutions=True).metadata[VERSION_KEY]
+    return version is not None and lesson.exists() and version != version_of(lesson)
+
+
+def version_of(lesson: Path) -> str:
+    return make_copy(lesson, solutions=True).metadata[VERSION_KEY]
+
+
+def own_course(folder: Path | None) -> Path:
+    """The folder given to --course, once its lessons are known to be sound, or else our own."""
+    if folder is None:
+        return NOTEBOOKS
+    if not lesson_files(folder):
+        raise InputError(
+            f"There are no lessons in {folder}. A lesson's name starts with two digits, "
+            "as in 20_my_lesson.ipynb."
+        )
+    for path in [*lesson_files(folder), *lesson_files(folder / "zh")]:
+        make_copy(path, solutions=False)
+    return folder

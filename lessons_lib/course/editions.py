@@ -15,11 +15,12 @@ from lessons_lib.course.predictions import withhold_answers
 from lessons_lib.errors import InputError
 from lessons_lib.paths import NOTEBOOKS
 
-# nbgrader's markers, so that a teacher can hand the same notebooks to nbgrader.
 BEGIN, END = "### BEGIN SOLUTION", "### END SOLUTION"
 BLANK = {"en": "# YOUR CODE HERE", "zh": "# 在这里写你的代码"}
 POINTS = {"easy": 1, "medium": 2, "hard": 3, "简单": 1, "中等": 2, "困难": 3}
 LANGUAGE_KEY = "lesson_language"  # in a notebook's metadata; without it, the lesson is English
+FILES = "files"  # in an instructor's own course: the modules, data and pictures that lessons use
+_HEADING = re.compile(r"### (?:Exercise|练习) (\d+\.\d+)(?:: |：)(.+)")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,17 @@ def lesson_files(folder: Path) -> list[Path]:
 
 
 def read_lesson(path: Path) -> NotebookNode:
-    return nbformat.read(path, as_version=4)
+    """JupyterLab cannot set a cell's id, so an exercise's ids are filled in from its heading."""
+    lesson = nbformat.read(path, as_version=4)
+    lesson.nbformat_minor = max(lesson.nbformat_minor, 5)  # the first with ids
+    taken = {cell.setdefault("id", f"cell-{place}") for place, cell in enumerate(lesson.cells)}
+    for place, cell in enumerate(lesson.cells):
+        heading = cell.cell_type == "markdown" and _HEADING.match(cell.source)
+        if heading and (name := f"exercise-{heading[1].replace('.', '-')}") not in taken:
+            code = [later for later in lesson.cells[place:] if later.cell_type == "code"]
+            for part, suffix in zip([cell, *code], ("", "-code", "-check"), strict=False):
+                part.id = name + suffix
+    return lesson
 
 
 def lesson_bytes(lesson: NotebookNode) -> bytes:
@@ -48,7 +59,8 @@ def lesson_bytes(lesson: NotebookNode) -> bytes:
 
 
 def edition_folder(lang: str, course: Path = NOTEBOOKS) -> Path:
-    return course if lang == "en" else course / lang
+    """An instructor's own course may have only one edition."""
+    return course / lang if lang != "en" and (course / lang).is_dir() else course
 
 
 def fingerprint(value: object) -> str:
@@ -79,10 +91,9 @@ def find_exercises(lesson: NotebookNode) -> list[Exercise]:
     exercises = []
     for name in names:
         number = name.removeprefix("exercise-").replace("-", ".")
-        form = rf"### (?:Exercise|练习) {re.escape(number)}(?:: |：)(.+)"
-        heading = re.match(form, sources.get(name, ""))
+        heading = _HEADING.match(sources.get(name, ""))
         code_id, check_id = f"{name}-code", f"{name}-check"
-        if not heading or code_id not in sources or check_id not in sources:
+        if not heading or heading[1] != number or not {code_id, check_id} <= sources.keys():
             raise InputError(
                 f"Exercise {number} needs three cells, with the ids {name}, {code_id} and "
                 f"{check_id}. The first must start with '### Exercise {number}: ' and a title."
@@ -90,7 +101,7 @@ def find_exercises(lesson: NotebookNode) -> list[Exercise]:
         stated = re.search(rf"^\*(?:Difficulty: |难度：)({'|'.join(POINTS)})", sources[name], re.M)
         code, check = (code_id, sources[code_id]), (check_id, sources[check_id])
         points = POINTS[stated[1]] if stated else 1
-        exercises.append(Exercise(number, heading[1], *code, *check, points))
+        exercises.append(Exercise(number, heading[2], *code, *check, points))
     return exercises
 
 
@@ -114,29 +125,21 @@ def remove_solutions(source: str, lang: str = "en") -> str:
     return "\n".join(lines)
 
 
-def student_edition(lesson: NotebookNode) -> NotebookNode:
-    """A copy of the lesson with blanks for solutions, which has never been run."""
-    student = unanswered(lesson)
+def student_edition(lesson: NotebookNode, *, predictions: bool = True) -> NotebookNode:
+    """A copy of the lesson with blanks for solutions, which has never been run.
+
+    With `predictions`, their results and answers are withheld too.
+    """
+    student, lang = copy.deepcopy(lesson), lesson.metadata.get(LANGUAGE_KEY, "en")
     student.metadata["edition"] = "student"
+    find_exercises(student)  # refuses an incomplete one
+    if predictions:
+        withhold_answers(student, lang)
     for cell in (cell for cell in student.cells if cell.cell_type == "code"):
+        cell.outputs, cell.execution_count = [], None
+        cell.metadata.pop("execution", None)
         try:
-            cell.source = remove_solutions(cell.source, lesson.metadata.get(LANGUAGE_KEY, "en"))
+            cell.source = remove_solutions(cell.source, lang)
         except InputError as error:
             raise InputError(f"In the cell {cell.id}: {error}") from None
     return student
-
-
-def unanswered(lesson: NotebookNode) -> NotebookNode:
-    """A copy without outputs or the predictions' answers, in which nbgrader finds the tests."""
-    lesson = copy.deepcopy(lesson)
-    withhold_answers(lesson, lesson.metadata.get(LANGUAGE_KEY, "en"))
-    cells = {cell.id: cell for cell in lesson.cells if cell.cell_type == "code"}
-    for cell in cells.values():
-        cell.outputs, cell.execution_count = [], None
-        cell.metadata.pop("execution", None)
-    for exercise in find_exercises(lesson):
-        for key, is_test in ((exercise.code_id, False), (exercise.check_id, True)):
-            kind = {"solution": not is_test, "grade": is_test, "locked": is_test, "task": False}
-            cells[key].metadata.nbgrader = kind | {"grade_id": key, "schema_version": 3}
-        cells[exercise.check_id].metadata.nbgrader["points"] = exercise.points
-    return lesson

@@ -1,6 +1,7 @@
 """`lessons start`: give the student a copy of the lessons, and open it in JupyterLab."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
 from urllib.parse import quote
@@ -9,6 +10,7 @@ from nbformat import NotebookNode
 
 from lessons_lib.course.copies import is_worked, make_copy, refuse_old_copy
 from lessons_lib.course.editions import (
+    FILES,
     edition_folder,
     lesson_bytes,
     lesson_files,
@@ -43,6 +45,8 @@ def start_course(
     lessons = lesson_files(edition)
     if not lessons:
         raise InputError(f"There are no lessons in {edition}. Download the course again.")
+    if folder.resolve() in (course.resolve(), edition.resolve()) and course != NOTEBOOKS:
+        raise InputError(f"{folder} holds the course's own files. Name your working copy.")
     if solutions and any(read_metadata(path).get("edition") == "student" for path in copies):
         raise InputError(
             f"{folder} holds the student edition, and your work is never overwritten. "
@@ -57,9 +61,11 @@ def start_course(
     try:
         folder.mkdir(parents=True, exist_ok=True)
         added = [path for path, lesson in fresh.items() if _create(path, lesson)]
+        if (course / FILES).is_dir():
+            shutil.copytree(course / FILES, folder / FILES, copy_function=_add, dirs_exist_ok=True)
     except OSError as error:
         raise InputError(
-            f"Cannot put the lessons in {folder}: {error.strerror}. "
+            f"Cannot put the lessons in {folder}: {error.strerror or error}. "
             "Name a folder that you can write to."
         ) from None
 
@@ -111,6 +117,11 @@ def _language_for(folder: Path, asked: str | None) -> str:
             f"{command('start', own_folder(asked), '--lang', asked, with_lang=False)}"
         )
     return asked or held or choose_language()
+
+
+def _add(source: str, target: str) -> None:
+    if not Path(target).exists():
+        shutil.copy(source, target)
 
 
 def _create(path: Path, lesson: NotebookNode) -> bool:

@@ -22,7 +22,6 @@ from nbformat.v4 import new_code_cell, new_notebook
 from lessons_lib.course.code_words import essence, find_words, in_chinese
 from lessons_lib.course.editions import (
     LANGUAGE_KEY,
-    edition_folder,
     fingerprint,
     lesson_bytes,
     lesson_files,
@@ -51,7 +50,7 @@ def translate_course(
         raise InputError(f"Cell ids belong to one lesson. Name it: {example}")
     status = 0
     for path in lessons:
-        target = edition_folder("zh", course) / path.name
+        target = course / "zh" / path.name
         english, table = _read(path), read_table(target)
         chinese = merge(english, _read(target) if target.exists() else new_notebook(), table)
         accept_translations(english, chinese, accept)

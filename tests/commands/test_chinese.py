@@ -9,7 +9,7 @@ from lessons_lib.cli import main
 from lessons_lib.course.folders import copy_language
 from lessons_lib.language import choose_language
 
-COMMANDS = "start progress doctor translate train evaluate compare summarize slides assignments"
+COMMANDS = "start progress doctor translate train evaluate compare summarize slides homework"
 ENGLISH = re.compile(r"\b[a-z]{2,} [a-z]{2,} [a-z]{2,}\b")
 
 

@@ -7,6 +7,7 @@ import symtable
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 _MAGIC = re.compile(r"^([ \t]*)(?:%%?time(?:it)? +(?=\w)|([%!].*))", re.MULTILINE)
 
@@ -17,18 +18,21 @@ class Statement:
     defines: frozenset[str]
     uses: frozenset[str]
     is_import: bool
+    changes: frozenset[str] = frozenset()  # as `a.b = 1`, `a[0] = 1` and `a.append(1)` change a
 
 
-def statements(source: str) -> list[Statement]:
+@lru_cache(maxsize=4096)  # the notebooks of a class have most cells in common
+def statements(source: str) -> tuple[Statement, ...]:
     """The top-level statements, with one for each imported name. None, if it is not Python."""
     without_magics = _MAGIC.sub(lambda line: line[1] + ("pass" if line[2] else ""), source)
     for text in (source, without_magics):
         try:
             with warnings.catch_warnings(action="ignore"):
-                return [found for node in ast.parse(text).body for found in _read(node, text)]
-        except (SyntaxError, ValueError):
+                lines = text.encode().splitlines(keepends=True)
+                return tuple(found for node in ast.parse(text).body for found in _read(node, lines))
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
             continue
-    return []
+    return ()
 
 
 def own_names(source: str) -> set[str]:
@@ -46,7 +50,7 @@ def undefined_names(sources: list[str]) -> set[str]:
     return undefined
 
 
-def _read(node: ast.stmt, text: str) -> Iterator[Statement]:
+def _read(node: ast.stmt, lines: list[bytes]) -> Iterator[Statement]:
     if isinstance(node, ast.Import | ast.ImportFrom):
         for alias in node.names:
             single = copy.copy(node)
@@ -55,7 +59,10 @@ def _read(node: ast.stmt, text: str) -> Iterator[Statement]:
             yield Statement(ast.unparse(single), frozenset([name]), frozenset(), is_import=True)
         return
     decorators = [f"@{ast.unparse(line)}\n" for line in getattr(node, "decorator_list", [])]
-    source = "".join([*decorators, ast.get_source_segment(text, node) or ""])
+    # ast.get_source_segment would split the whole cell again for each statement.
+    *first, last = lines[node.lineno - 1 : node.end_lineno]
+    segment = b"".join([*first, last[: node.end_col_offset]])[node.col_offset :]
+    source = "".join([*decorators, segment.decode()])
     table = symtable.symtable(source, "cell", "exec")
     defines = {s.get_name() for s in table.get_symbols() if s.is_assigned() or s.is_imported()}
     uses = set(_globals_read(table))
@@ -63,7 +70,24 @@ def _read(node: ast.stmt, text: str) -> Iterator[Statement]:
         uses |= defines
     elif not isinstance(node, ast.Assign):  # a loop reads its own variable, a function itself
         uses -= defines
-    yield Statement(source, frozenset(defines), frozenset(uses), is_import=False)
+    yield Statement(source, frozenset(defines), frozenset(uses), False, frozenset(_changed(node)))
+
+
+def _changed(node: ast.AST) -> Iterator[str]:
+    match node:
+        case ast.FunctionDef() | ast.ClassDef():
+            return
+        case (
+            ast.Expr(value=ast.Call(func=ast.Attribute(value=owner)))
+            | ast.Attribute(value=owner, ctx=ast.Store())
+            | ast.Subscript(value=owner, ctx=ast.Store())
+        ):
+            while isinstance(owner, ast.Attribute | ast.Subscript):
+                owner = owner.value
+            if isinstance(owner, ast.Name):
+                yield owner.id
+    for child in ast.iter_child_nodes(node):
+        yield from _changed(child)
 
 
 def _globals_read(table: symtable.SymbolTable) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""Homework that differs for each student: its questions, the papers, and their marking."""
