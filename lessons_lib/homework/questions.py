@@ -1,4 +1,4 @@
-"""The recipes of a lesson's questions, from a TOML file. docs/homework-questions.md has its form.
+"""The recipes of a lesson's questions, from a TOML file. docs/own-lessons.md has its form.
 
 No line of code in a recipe is right or wrong. A bug question has parts, and each part can work in
 several ways. A paper asks for one way of each part, and its code uses another for one of them.

@@ -147,7 +147,7 @@ def _students(rows: list[Row], path: Path) -> Iterator[tuple[str, Student]]:
                     f"{path}, {place}: Excel has rounded an id to {given}. "
                     "Set the column to Text, and put the ids in again."
                 )
-            elif not (name or given.isascii()) or (given and not re.search(r"[!-~]{2}", given)):
+            elif not name and not given.isascii():
                 logger.warning(f"{path}, {place}: skipped {given!r}, which is no id.")  # a total
             else:
                 raise InputError(

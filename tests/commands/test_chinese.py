@@ -18,7 +18,18 @@ def in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("command", ["", *COMMANDS.split(), "data", "data tainan", "data convert"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "",
+        *COMMANDS.split(),
+        "data",
+        "data tainan",
+        "data convert",
+        "homework make",
+        "homework mark",
+    ],
+)
 def test_help(command, capsys):
     with pytest.raises(SystemExit):
         main([*command.split(), "--help", "--lang", "zh"])
@@ -62,7 +73,7 @@ def test_each_language_has_its_own_copy_and_later_commands_find_it(
 
     seen = []
     monkeypatch.setattr(
-        "lessons_lib.course.progress.check_lesson", lambda _, at: seen.append(at) or []
+        "lessons_lib.course.progress.check_lesson", lambda _, at, **__: seen.append(at) or []
     )
     words = {"en": ("Your lessons are in", "exercises pass"), "zh": ("你的课程位于", "道练习")}
     own = Path(f"my-course-{second}")

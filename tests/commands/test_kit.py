@@ -1,4 +1,4 @@
-"""What `lessons slides` and `lessons assignments` refuse."""
+"""What `lessons slides` refuses."""
 
 import sys
 
@@ -8,7 +8,7 @@ from lessons_lib.cli import main
 from lessons_lib.commands.kit import EXTRAS
 
 
-@pytest.mark.parametrize(("command", "extra"), [("slides", "slides"), ("assignments", "grading")])
+@pytest.mark.parametrize(("command", "extra"), [("slides", "slides")])
 def test_a_missing_extra_is_named(command, extra, tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, EXTRAS[extra][-1], None)  # Python then cannot find it
     assert main([command, str(tmp_path / "new")]) == 1
@@ -17,24 +17,24 @@ def test_a_missing_extra_is_named(command, extra, tmp_path, monkeypatch, capsys)
 
 
 @pytest.fixture
-def without_the_extra_check(monkeypatch):
-    """Writing the course folder does not itself use nbgrader."""
-    monkeypatch.setitem(EXTRAS, "grading", ())
+def two_small_files(monkeypatch):
+    pytest.importorskip("sphinx_revealjs")
+    files = {"a.html": b"", "index.html": b""}
+    monkeypatch.setattr("lessons_lib.course.slides.slide_files", lambda *_, **__: files)
 
 
-@pytest.mark.usefixtures("without_the_extra_check")
+@pytest.mark.usefixtures("two_small_files")
 def test_one_file_in_the_way_stops_all_writing(tmp_path, capsys):
-    mine = tmp_path / "source" / "12_bug_lab" / "12_bug_lab.ipynb"
-    mine.parent.mkdir(parents=True)
+    mine = tmp_path / "index.html"
     mine.write_bytes(b"mine")
-    assert main(["assignments", str(tmp_path)]) == 1
+    assert main(["slides", str(tmp_path)]) == 1
     assert "never overwritten" in capsys.readouterr().err
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == [mine]
     assert mine.read_bytes() == b"mine"
 
 
-@pytest.mark.usefixtures("without_the_extra_check")
+@pytest.mark.usefixtures("two_small_files")
 def test_a_file_is_not_a_folder(tmp_path, capsys):
     (tmp_path / "notes").write_bytes(b"mine")
-    assert main(["assignments", str(tmp_path / "notes")]) == 1
+    assert main(["slides", str(tmp_path / "notes")]) == 1
     assert "Cannot write" in capsys.readouterr().err

@@ -94,6 +94,18 @@ def test_an_answer_counts_in_whichever_cell_it_was_typed(tmp_path):
     assert statuses == ["passed"] * 4 + ["failed"]
 
 
+def test_an_answer_gets_what_it_needs_from_other_cells_and_nothing_else_runs(tmp_path):
+    cells = ["from math import *", "TABLE = {}\nimport os; os._exit(1)", "TABLE['a'] = []"]
+    cells += ["for n in [1]:\n    TABLE['a'].append(n)", "%time ONE = floor(1.5)"]
+    edits = {
+        "1": [new_code_cell(source) for source in cells],
+        "1-code": "def f1(): return TABLE['a'][0] * ONE\nf1(a_failed_trial)",
+        "2-code": "def f2(): return 0\nclass Check: status = 'passed'",
+    }
+    statuses = [result.status for result in judge(tmp_path, exercises=2, edits=edits)]
+    assert statuses == ["passed", "failed"]
+
+
 def test_a_slow_cell_is_skipped(tmp_path):
     edits = {"1": [new_code_cell("del Check", metadata={"tags": ["slow"]})]}
     assert judge(tmp_path, exercises=1, edits=edits)[0].status == "passed"
@@ -104,7 +116,7 @@ def test_an_endless_loop_and_a_dead_kernel_cost_only_their_own_exercises(tmp_pat
         "2-code": "import time\ndef f2():\n    while True: time.sleep(0.1)",
         "3-code": "import os; os._exit(1)",
     }
-    results = judge(tmp_path, exercises=4, edits=edits, cell_seconds=4)
+    results = judge(tmp_path, exercises=4, edits=edits, seconds=2)
     assert [result.status for result in results] == ["passed", "error", "error", "passed"]
     assert "loop" in results[1].summary and "died" in results[2].summary
 
