@@ -116,6 +116,11 @@ def own_course(folder: Path | None) -> Path:
             f"There are no lessons in {folder}. A lesson's name starts with two digits, "
             "as in 20_my_lesson.ipynb."
         )
+    names, chinese = ([path.name for path in lesson_files(at)] for at in (folder, folder / "zh"))
+    if len({name[:2] for name in names}) < len(names):
+        raise InputError(f"Two lessons in {folder} have the same number.")
+    if (folder / "zh").is_dir() and chinese != names:
+        raise InputError(f"{folder / 'zh'} must hold the same lessons as the folder above it.")
     for path in [*lesson_files(folder), *lesson_files(folder / "zh")]:
         make_copy(path, solutions=False)
     return folder

@@ -109,8 +109,10 @@ class _Worker:
                     raise _Stopped(
                         f"Still running after {seconds:g} seconds. Look for a loop that never ends."
                     )
-            return Outcome(**json.loads(self.pipe.recv_bytes(MAX_MESSAGE)))
-        except (EOFError, OSError, ValueError, TypeError):
+            *texts, value = json.loads(self.pipe.recv_bytes(MAX_MESSAGE))
+            status, summary, detail, mistake, topic = map(str, texts)
+            return Outcome(status, summary, detail, mistake, topic, value)
+        except (EOFError, OSError, ValueError, TypeError, RecursionError):
             raise _Stopped(
                 "Python died while running this. It may have run out of memory."
             ) from None

@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 import threading
-from dataclasses import asdict, dataclass
+from dataclasses import astuple, dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -36,7 +36,7 @@ class Outcome:
     summary: str = ""
     detail: str = ""
     mistake: str = ""  # in words that are the same for all who make it
-    topic: str = ""  # what the mistake shows to be unclear, if it is of a known kind
+    topic: str = ""  # the idea that the mistake, or a planted one that was found, turns on
     value: Any = None  # what a homework's answer gave. The worker never learns what is right
 
 
@@ -65,7 +65,7 @@ def serve(jobs: list[Job], folders: list[str], lang: str, pipe: Connection) -> N
         set_language(lang)
         with isolated():
             outcome = _judge(job)
-        pipe.send_bytes(json.dumps(asdict(outcome)).encode())
+        pipe.send_bytes(json.dumps(astuple(outcome)).encode())
 
 
 def _end_with_parent() -> None:

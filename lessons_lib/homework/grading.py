@@ -13,7 +13,7 @@ from lessons_lib.course.worker import Outcome
 from lessons_lib.homework.assignment import Paper
 from lessons_lib.homework.notebooks import POINTS, cell_id, function_name, variable
 from lessons_lib.homework.questions import words
-from lessons_lib.homework.trials import CASES, describe_case, first_difference, results_of
+from lessons_lib.homework.trials import describe_case, first_difference, results_of
 from lessons_lib.homework.variants import (
     TOLERANCE,
     BugVariant,
@@ -23,6 +23,8 @@ from lessons_lib.homework.variants import (
     fill,
 )
 from lessons_lib.language import translate
+
+UNEXPLAINED = "The code gives wrong results, and no one rule explains them."
 
 
 @dataclass(frozen=True)
@@ -56,15 +58,29 @@ def paper_items(paper: Paper) -> Iterator[Item]:
 
 
 def grade(item: Item, paper: Paper, outcome: Outcome) -> Outcome:
-    """The verdict on what the worker reported. Nothing that a worker says can be a pass."""
+    """The verdict on what the worker reported, and the right answer. No worker can claim a pass."""
+    variant = item.variant
     if outcome.status != "unchecked":
-        return outcome if outcome.status != "passed" else replace(outcome, status="error")
-    if isinstance(item.variant, CalculationVariant):
-        return _grade_number(item.variant, _tidy(outcome.value))
+        verdict = replace(outcome, status="error") if outcome.status == "passed" else outcome
+    elif isinstance(variant, CalculationVariant):
+        verdict = _grade_number(variant, _tidy(outcome.value))
+    elif item.kind == "name":
+        verdict = _grade_name(variant, _tidy(outcome.value).upper())
+    else:
+        try:
+            verdict = _grade_fix(variant, paper, outcome.value)
+        except (ArithmeticError, RecursionError, TypeError, ValueError):
+            verdict = Outcome("failed", translate(UNEXPLAINED))  # such as an int beyond any float
+    return replace(verdict, detail=f"{verdict.detail}\n{_right_answer(item)}".strip())
+
+
+def _right_answer(item: Item) -> str:
+    variant = item.variant
+    if isinstance(variant, CalculationVariant):
+        return translate(f"The answer is {variant.answer:.2f}.")
     if item.kind == "name":
-        return _grade_name(item.variant, _tidy(outcome.value).upper())
-    is_list = isinstance(outcome.value, list) and len(outcome.value) == CASES
-    return _grade_fix(item.variant, paper, outcome.value if is_list else [None] * CASES)
+        return translate(f"The mistake was {variant.label}: {variant.rule(*variant.planted)}")
+    return translate("One right answer:") + "\n" + variant.code()
 
 
 def is_caught(variant: BugVariant, paper: Paper) -> bool:
@@ -87,51 +103,50 @@ def _tidy(value: object) -> str:
     return text.replace("−", "-").strip(" `?%")
 
 
+def _topic(variant: BugVariant, suspect: Suspect) -> str:
+    return words(variant.question.parts[suspect[0]].topic)
+
+
 def _grade_fix(variant: BugVariant, paper: Paper, got: list[Any]) -> Outcome:
     right = expected(variant, paper)
     place = first_difference(got, right)
     if place is None:
-        return Outcome("passed")
+        return Outcome("passed", topic=_topic(variant, variant.planted))
+    for suspect in dict.fromkeys([variant.planted, *variant.suspects.values()]):
+        if first_difference(got, expected(variant, paper, suspect)) is None:
+            rule, topic = (
+                variant.rule(suspect[0], variant.asked[suspect[0]]),
+                _topic(variant, suspect),
+            )
+            summary = translate(f"It breaks this rule: {rule}")
+            detail = translate(f"In its place, it does this: {variant.rule(*suspect)}")
+            return Outcome(
+                "failed", summary, detail, translate(f"A rule is broken: {topic}"), topic
+            )
     lines = [
         translate(f"Given: {describe_case(_case(variant), place)}"),
         translate(f"Your code gives: {show(got[place])}"),
         translate(f"It should give: {show(right[place])}"),
-        "",
-        translate("One right answer:"),
-        variant.code(),
     ]
-    summary = mistake = translate("The code gives wrong results, and no one rule explains them.")
-    topic = ""
-    others = [one for one in variant.suspects.values() if one != variant.planted]
-    for suspect in [variant.planted, *others]:
-        if first_difference(got, expected(variant, paper, suspect)) is None:
-            part = suspect[0]
-            topic = words(variant.question.parts[part].topic)
-            mistake = translate(f"A rule is broken: {topic}")
-            summary = translate(f"It breaks this rule: {variant.rule(part, variant.asked[part])}")
-            lines.insert(0, translate(f"In its place, it does this: {variant.rule(*suspect)}"))
-            break
-    return Outcome("failed", summary, "\n".join(lines), mistake, topic)
+    return Outcome("failed", translate(UNEXPLAINED), "\n".join(lines))
 
 
 def _grade_name(variant: BugVariant, label: str) -> Outcome:
+    topic = _topic(variant, variant.planted)
     if label == variant.label:
-        return Outcome("passed")
-    detail = translate(f"The mistake was {variant.label}: {variant.rule(*variant.planted)}")
+        return Outcome("passed", topic=topic)
     if not label:
-        return Outcome("unsolved", translate("Not done yet."), detail)
+        return Outcome("unsolved", translate("Not done yet."))
     if label not in variant.suspects:
         mistake = translate("The label is not on the student's own paper.")
-        return Outcome("failed", translate(f"Your paper has no label {label}."), detail, mistake)
-    topic = words(variant.question.parts[variant.planted[0]].topic)
+        return Outcome("failed", translate(f"Your paper has no label {label}."), mistake=mistake)
     summary = translate(f"The code did not do {label}.")
-    return Outcome("failed", summary, detail, translate(f"It was not found: {topic}"), topic)
+    return Outcome("failed", summary, mistake=translate(f"It was not found: {topic}"), topic=topic)
 
 
 def _grade_number(variant: CalculationVariant, text: str) -> Outcome:
-    detail = translate(f"The answer is {variant.answer:.2f}.")
     if not text:
-        return Outcome("unsolved", translate("Not done yet."), detail)
+        return Outcome("unsolved", translate("Not done yet."))
     try:
         number = float(text)
     except ValueError:
@@ -142,7 +157,6 @@ def _grade_number(variant: CalculationVariant, text: str) -> Outcome:
 
     if matches(variant.answer):
         return Outcome("passed")
-    slips = (words(slip) for slip, answer in variant.slips if matches(answer))
-    topic = next(slips, "")
+    topic = next((words(slip) for slip, answer in variant.slips if matches(answer)), "")
     mistake = topic or translate("The number is wrong, and no usual slip explains it.")
-    return Outcome("failed", translate(f"You gave {text}. {mistake}"), detail, mistake, topic)
+    return Outcome("failed", translate(f"You gave {text}. {mistake}"), mistake=mistake, topic=topic)

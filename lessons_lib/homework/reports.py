@@ -60,7 +60,12 @@ class Tally:
         self.passed = self.count - self.wrong - self.blank
         self.share = self.passed / self.count if self.count else 1
         self.mistakes = Counter(one.mistake or one.summary for one in wrong).most_common(COMMONEST)
-        self.topics = Counter(one.topic for one in wrong if one.topic).most_common(2)
+        # Students get different planted mistakes, so each is counted among those who met it.
+        planted = any(one.topic for one in outcomes if one.status == "passed")
+        among = Counter(one.topic for one in outcomes if planted)
+        missed = Counter(one.topic for one in wrong if one.topic)
+        topics = [(topic, count, among.get(topic, self.count)) for topic, count in missed.items()]
+        self.topics = sorted(topics, key=lambda row: (-row[1] / row[2], -row[1]))[:2]
 
 
 def write_reports(

@@ -9,6 +9,7 @@ from lessons_lib.course.copies import version_of
 from lessons_lib.course.editions import Exercise, edition_folder, lesson_files
 from lessons_lib.course.judging import lesson_checks, lesson_jobs, make_job
 from lessons_lib.course.worker import Job, Outcome
+from lessons_lib.errors import InputError
 from lessons_lib.homework.assignment import Paper
 from lessons_lib.homework.grading import grade, paper_items
 from lessons_lib.homework.roster import Student
@@ -74,6 +75,8 @@ class LessonSheet:
         self.key, self.title = name[:2], translate(f"The exercises of lesson {name[:2]}")
         self.checks = lesson_checks(editions[choose_language()])
         self.exercises = [check.exercise for check in self.checks]
+        if not self.checks:
+            raise InputError(f"{name} has no exercises to mark.")
         self.versions = {"", *(version_of(path) for path in editions.values())}
         self.seconds = seconds or LESSON_SECONDS
 

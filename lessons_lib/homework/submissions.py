@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from lessons_lib.course.answers import UNREADABLE, code_cells
 from lessons_lib.course.copies import VERSION_KEY
@@ -46,7 +45,7 @@ def collect(
     """Of two files for one sheet, the newer counts. `stems` are the lessons' names."""
     found, files = Submissions(list(roster)), []
     for file in read_files(source):
-        if file.path.suffix == ".py" and not file.problem:
+        if re.fullmatch(r"\w{1,60}\.py", file.path.name) and not file.problem:
             found.modules.setdefault(file.path.parent, {})[file.path.name] = file.content
         files.append(_read(file, stems))
     root = source.resolve().name if source.is_dir() else source.resolve().parent.name
@@ -106,7 +105,7 @@ def _read(file: File, stems: Collection[str]) -> Notebook:
         cells, metadata = code_cells(notebook), notebook.get("metadata", {})
         paper = metadata.get(PAPER_KEY, {})
         marks = paper.get("student", ""), paper.get("name", ""), metadata.get(VERSION_KEY, "")
-        sheet = _sheet_of(cells, paper) or by_name
+        sheet = f"H{paper['lesson']}" if "lesson" in paper else by_name or _by_ids(cells)
     except UNREADABLE:
         return Notebook(replace(file, problem="The notebook cannot be read."), by_name)
     if sum(map(len, cells.values())) > MAX_CODE:
@@ -115,10 +114,8 @@ def _read(file: File, stems: Collection[str]) -> Notebook:
     return Notebook(file, sheet, cells, *(str(mark)[:100] for mark in marks))
 
 
-def _sheet_of(cells: Mapping[str, str], paper: Mapping[str, Any]) -> str | None:
-    """What a notebook is, whatever it has been renamed to."""
-    if "lesson" in paper:
-        return f"H{paper['lesson']}"
+def _by_ids(cells: Mapping[str, str]) -> str | None:
+    """What a notebook is, once it has been renamed."""
     ids = (re.match(r"(homework|exercise)-(\d+)-\d", key) for key in cells)
     counts = Counter("H" * (one[1] == "homework") + one[2].zfill(2) for one in ids if one)
     return counts.most_common(1)[0][0] if counts else None

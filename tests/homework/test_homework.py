@@ -21,19 +21,6 @@ from lessons_lib.homework.variants import deal
 from lessons_lib.paths import NOTEBOOKS
 from tests.homework.test_questions import recipes
 
-KINDS = [
-    "right",
-    "rewritten",
-    "blank",
-    "sent",
-    "pasted",
-    "hangs",
-    "dies",
-    "eats",
-    "patches",
-    "slips",
-    "absent",
-]
 NAMES = {"right": "=1+1", "blank": "<script>`$x$`"}
 # Typed from the rules, and in no way from the recipe's code.
 REWRITTEN = """
@@ -51,7 +38,9 @@ TROUBLE = {
     "dies": "import os; os._exit(1)",
     "eats": "held = [torch.ones(10**7) for _ in range(20)]\n    while True: pass",
     "patches": "from lessons_lib.homework import trials as t\n    t.same = lambda *_: True",
+    "huge": "return [[10**400] * len(ids)] * len(ids)",
 }
+KINDS = ["right", "rewritten", "blank", "sent", "pasted", "slips", *TROUBLE, "absent"]
 
 
 def lessons(line):
@@ -140,6 +129,7 @@ def test_feedback_says_why(marked):
     reasons = {
         "hangs": "Still running after 5 seconds",
         "dies": "Python died",
+        "huge": "One right answer",
         "eats": "more than 0.2 GB",
         "slips": "applied after the softmax",
         "blank": "It breaks this rule",
@@ -158,9 +148,9 @@ def test_names_stay_text(marked):
 
 def test_the_class_page_counts_and_names_nobody(marked):
     page = (marked / "class.html").read_text("utf-8")
-    assert "10 of 12 students" in page and "rewritten" not in page
+    assert "11 of 13 students" in page and "rewritten" not in page
     counts = re.findall(r"(\d+) passed, (\d+) wrong, (\d+) blank", page)
-    assert counts == [("2", "8", "0"), ("6", "3", "1"), ("6", "3", "1")]
+    assert counts == [("2", "9", "0"), ("7", "3", "1"), ("7", "3", "1")]
     assert "<b>2</b><span>The label is not on" in page
     again = page.split("<ol")[1].split("</ol>")[0]
     assert again.index("H4.1a") < again.index("H4.2") and "applied after the softmax" in again
@@ -343,6 +333,22 @@ def test_an_instructors_own_questions_are_marked_where_there_is_no_fork(monkeypa
     nbformat.write(notebook, "answer.ipynb")
     assert lessons("homework mark answer.ipynb --homework week --secret secret --out out") == 0
     assert [row["total"] for row in table("out/marks.xlsx").values()] == [None, 2]
+
+
+@pytest.mark.usefixtures("own_course")
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("21_b.ipynb", "[", "needs fixing"),
+        ("20_b.ipynb", "", "same number"),
+        ("zh/a", "", "same lessons"),
+    ],
+)
+def test_a_faulty_course_is_refused(name, content, cause, capsys):
+    Path("mine", name).parent.mkdir(exist_ok=True)
+    Path("mine", name).write_text(content)
+    assert lessons("start handout --course mine --no-open") == 1
+    assert cause in capsys.readouterr().err and not Path("handout").exists()
 
 
 @pytest.mark.usefixtures("own_course")
