@@ -62,7 +62,7 @@ def _bug_cells(number: str, variant: BugVariant) -> list[NotebookNode]:
     rules = [f"{n}. {variant.rule(*way)}" for n, way in enumerate(variant.asked.items(), start=1)]
     suspects = [f"- `{label}` {variant.rule(*one)}" for label, one in variant.suspects.items()]
     task = [
-        f"## {number} {words(question.title)}",
+        f"## H{number} {words(question.title)}",
         fill(words(question.task), variant.numbers),
         translate("It must keep these rules:"),
         "\n".join(rules),
@@ -87,7 +87,7 @@ def _bug_cells(number: str, variant: BugVariant) -> list[NotebookNode]:
 
 def _calculation_cells(number: str, variant: CalculationVariant) -> list[NotebookNode]:
     task = [
-        f"## {number} {words(variant.question.title)}",
+        f"## H{number} {words(variant.question.title)}",
         fill(words(variant.question.task), variant.numbers),
         translate(
             f"**Work it out ({POINTS['number']} point).** In place of `None`, give a number that "
