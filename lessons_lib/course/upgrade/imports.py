@@ -119,7 +119,10 @@ class ImportFixer:
         return is_opened or any(other.endswith(f".{name}") for other in library.names)
 
     def _attributes(self, local: str) -> set[str]:
-        return set(re.findall(rf"(?<![\w.]){local}\.(?!__)(\w+)", self._code))
+        # In a function that has a parameter of this name, the name does not mean the import.
+        hiding = rf"^def \w+\((?:.*, *)?{local}[,:=)].*(?:\n(?:[ \t].*)?$)*"
+        code = re.sub(hiding, "", self._code, flags=re.MULTILINE)
+        return set(re.findall(rf"(?<![\w.]){local}\.(?!__)(\w+)", code))
 
     def _is_moved(self, chain: str) -> bool:
         return ".".join(self._dotted(chain)) != chain
