@@ -91,6 +91,12 @@ def test_the_students_copy_needs_no_name_from_a_withheld_cell(path):
     assert undefined(student_edition(lesson)) <= undefined(lesson)
 
 
+def test_nbgraders_validate_finds_each_check_as_a_test():
+    lesson = student_edition(read_lesson(LESSONS[4]))
+    tests = [cell.id for cell in lesson.cells if cell.metadata.get("nbgrader", {}).get("grade")]
+    assert tests == [exercise.check_id for exercise in find_exercises(lesson)]
+
+
 @each_lesson
 def test_a_lesson_is_stored_as_run_with_every_solution_passing(path):
     lesson = read_lesson(path)

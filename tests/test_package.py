@@ -103,7 +103,8 @@ def test_every_committed_file_of_the_course_ships(wheel):
     with zipfile.ZipFile(wheel) as archive:
         shipped = {name.removeprefix("lessons_lib/bundled/") for name in archive.namelist()}
     assert committed
-    assert set(committed) - shipped == set(), "add these to [tool.hatch.build] in pyproject.toml"
+    missing = set(committed) - shipped - {"notebooks/conftest.py"}  # which belongs to the tests
+    assert not missing, "add these to [tool.hatch.build] in pyproject.toml"
 
 
 def test_an_editable_install_copies_nothing_that_could_go_stale(folder, checkout):

@@ -5,6 +5,7 @@ checks.exercise(without=["model.causal_mask"]).check_causal_mask(my_causal_mask)
 
 import dis
 import inspect
+import os
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -56,6 +57,8 @@ class Exercise:
             finding = Failed("outside-variable", function=read[0][0], name=read[0][1], names=names)
             fault = word_fault(finding, Wording("common", report.lang))
             report = replace(report, status="failed", faults=(fault, *report.faults))
+        if not report.ok and "NBGRADER_EXECUTION" in os.environ:
+            raise AssertionError(report)  # or nbgrader's Validate button would report success
         return report
 
     def _aliases(self, answer: object) -> Iterator[str]:

@@ -132,7 +132,7 @@ def student_edition(lesson: NotebookNode, *, predictions: bool = True) -> Notebo
     """
     student, lang = copy.deepcopy(lesson), lesson.metadata.get(LANGUAGE_KEY, "en")
     student.metadata["edition"] = "student"
-    find_exercises(student)  # refuses an incomplete one
+    _mark_checks_as_tests(student)
     if predictions:
         withhold_answers(student, lang)
     for cell in (cell for cell in student.cells if cell.cell_type == "code"):
@@ -143,3 +143,12 @@ def student_edition(lesson: NotebookNode, *, predictions: bool = True) -> Notebo
         except InputError as error:
             raise InputError(f"In the cell {cell.id}: {error}") from None
     return student
+
+
+def _mark_checks_as_tests(lesson: NotebookNode) -> None:
+    """Where nbgrader is installed, its Validate button passes a notebook that has no tests."""
+    cells = {cell.id: cell for cell in lesson.cells}
+    for exercise in find_exercises(lesson):
+        kind = {"grade": True, "solution": False, "locked": False, "task": False}
+        name = {"grade_id": exercise.check_id, "points": exercise.points, "schema_version": 3}
+        cells[exercise.check_id].metadata.nbgrader = kind | name

@@ -131,3 +131,10 @@ def test_dot_t_of_a_matrix_is_not_blamed():
 def test_a_misspelt_ban_is_refused():
     with pytest.raises(InputError, match="causal_musk"):
         checks.exercise(without=["model.causal_musk"])
+
+
+def test_under_nbgraders_validate_only_a_pass_raises_nothing(monkeypatch):
+    monkeypatch.setenv("NBGRADER_EXECUTION", "validate")
+    assert_passes(DOT, right)
+    with pytest.raises(AssertionError, match="ready-made"):
+        MASK(causal_mask)
