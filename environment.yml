@@ -11,10 +11,12 @@ dependencies:
   - charset-normalizer>=3.3
   - filelock>=3.15
   - huggingface_hub>=1.32,<3
-  - ipykernel>=6.29
-  - ipywidgets>=8.1
+  - ipykernel>=6.17.1
+  - ipython>=7.34
+  - ipywidgets>=7.7.1
   - jieba==0.42.1
   - jinja2>=3.1
+  - jupyter_client>=7.4.9
   - jupyterlab>=4.2
   - matplotlib-base>=3.11
   - nbclient>=0.10
@@ -28,6 +30,7 @@ dependencies:
   - seaborn-base>=0.13
   - tokenizers>=0.22
   - tqdm>=4.66
+  - traitlets>=5.7.1
   - hatchling>=1.27
   - nbval>=0.11
   - playwright-python>=1.49

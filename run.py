@@ -19,6 +19,8 @@ if sys.version_info < (3, 11):  # noqa: UP036
 
 # These need only the standard library, so they work before the install.
 from lessons_lib.commands.parser import split_lang
+from lessons_lib.environment.releases import RELEASES, System, choose_release, this_system
+from lessons_lib.errors import InputError
 from lessons_lib.invocation import launcher
 from lessons_lib.language import command_language, say, set_language, translate
 
@@ -35,7 +37,8 @@ Add --lang zh for Chinese (中文)."""
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-TORCH = "torch==2.13.0"
+PIP = "pip>=23.3"  # an older one rejects packages in PyTorch's index for an "inconsistent Name"
+WHICH_PYTHON = "import sys, sysconfig; print(sys.version_info[:2], sysconfig.get_platform())"
 PYTEST = ["-m", "pytest", "--numprocesses=logical", "--maxprocesses=4", "--dist=loadscope"]
 NBVAL = ["--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout=600"]
 
@@ -56,11 +59,22 @@ def python(*arguments: str, cwd: Path | None = None, stdout: TextIO | None = Non
     return child.returncode if child.returncode >= 0 else 128 - child.returncode
 
 
-def prepare_venv() -> None:
-    """Keep a .venv whose pip works, less any half-installed package. Otherwise make a new one."""
+def venv_is_sound() -> bool:
+    """Whether its pip works, and its Python is of the kind that torch was chosen for: this one."""
     try:
         subprocess.run([str(PYTHON), "-m", "pip", "--version"], capture_output=True, check=True)
+        ours, its = (
+            subprocess.check_output([str(each), "-I", "-c", WHICH_PYTHON])
+            for each in (sys.executable, PYTHON)
+        )
     except (OSError, subprocess.CalledProcessError):
+        return False
+    return ours == its
+
+
+def prepare_venv() -> None:
+    """Keep a sound .venv, less any half-installed package. Otherwise make a new one."""
+    if not venv_is_sound():
         try:
             venv.create(VENV, clear=True, with_pip=True, symlinks=os.name != "nt")
         except (OSError, ValueError, subprocess.CalledProcessError) as error:
@@ -83,23 +97,38 @@ def pip_install(*arguments: str) -> None:
         )
 
 
-def install(*, tests: bool, torch_index: str | None = None) -> None:
-    """Install the course, unless a stamp says that this very install has finished before."""
-    state = f"{ROOT!a} {TORCH}\n".encode() + (ROOT / "pyproject.toml").read_bytes()
-    stamps = [VENV / "course.stamp", VENV / "tests.stamp"][: 2 if tests else 1]
-    finished = all(stamp.exists() and stamp.read_bytes() == state for stamp in stamps)
-    if finished and PYTHON.exists() and not torch_index:
-        return
-    say(f"Installing into {VENV}. The first time takes a few minutes.", file=sys.stderr)
-    prepare_venv()
-    if torch_index:
-        stamps[0].unlink(missing_ok=True)
-        pip_install("--force-reinstall", TORCH, "--index-url", torch_index)
-    pip_install(TORCH, "--editable", ".[test]" if tests else ".")
+def link_to_source(system: System) -> None:
+    """See that the Python in .venv finds lessons_lib, whatever folder the course is in."""
     for link in VENV.glob("**/site-packages/*transformer_lessons.pth"):
         # Python 3.11 reads this file in the locale's encoding, and cannot start if it holds a
         # Chinese folder name in another. A relative path is plain ASCII.
         link.write_text(os.path.relpath(ROOT, link.parent), encoding="utf-8")
+        if system.macos:
+            # iCloud marks all that is in .venv as hidden, and Python skips a hidden .pth file.
+            # It does import a hidden package, so this one sends it on to the real modules.
+            signpost = link.with_name("lessons_lib") / "__init__.py"
+            signpost.parent.mkdir(exist_ok=True)
+            signpost.write_text(f"__path__ = [{str(ROOT / 'lessons_lib')!a}]\n", encoding="utf-8")
+
+
+def install(*, tests: bool, torch_index: str | None = None) -> None:
+    """Install the course, unless a stamp says that this very install has finished before."""
+    state = f"{ROOT!a} {RELEASES}\n".encode() + (ROOT / "pyproject.toml").read_bytes()
+    stamps = [VENV / "course.stamp", VENV / "tests.stamp"][: 2 if tests else 1]
+    finished = all(stamp.exists() and stamp.read_bytes() == state for stamp in stamps)
+    if finished and PYTHON.exists() and not torch_index:
+        return
+    system = this_system()
+    torch = f"torch=={choose_release(system, ROOT).version}"
+    say(f"Installing into {VENV}. The first time takes a few minutes.", file=sys.stderr)
+    prepare_venv()
+    if torch_index:
+        pip_install(PIP)
+        stamps[0].unlink(missing_ok=True)
+        pip_install("--force-reinstall", torch, "--index-url", torch_index)
+    # Where a package's newest release has no build for this system, take one that has.
+    pip_install("--prefer-binary", torch, "--editable", ".[test]" if tests else ".")
+    link_to_source(system)
     for stamp in stamps:
         stamp.write_bytes(state)
 
@@ -128,5 +157,7 @@ if __name__ == "__main__":
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(main(sys.argv[1:]))
+    except InputError as error:
+        sys.exit(str(error))
     except KeyboardInterrupt:
         sys.exit(130)

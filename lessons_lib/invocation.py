@@ -26,10 +26,20 @@ def launcher(*arguments: str) -> str:
     return _typed([*_launcher(), *arguments, *_lang_option()])
 
 
+def pip_install(*arguments: str) -> str:
+    """What to type to install into the Python that is running now."""
+    return _typed([sys.executable, "-m", "pip", "install", *arguments])
+
+
+def installed_by_launcher() -> bool:
+    """Whether this is the Python in run.py's .venv. If not, run.py cannot change it."""
+    return Path(sys.prefix).resolve() == (_CHECKOUT / ".venv").resolve()
+
+
 def _program() -> list[str]:
     if Path(sys.argv[0]).stem == "lessons":
         return ["lessons" if shutil.which("lessons") else sys.argv[0]]
-    if sys.flags.safe_path and Path(sys.prefix).resolve() == (_CHECKOUT / ".venv").resolve():
+    if sys.flags.safe_path and installed_by_launcher():
         return _launcher()
     return [sys.executable, "-m", "lessons_lib"]  # right in any folder, and so in a notebook
 

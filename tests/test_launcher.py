@@ -15,6 +15,7 @@ import pytest
 from packaging.requirements import Requirement
 
 import run
+from lessons_lib.environment.releases import RELEASES, System, choose_release, this_system
 
 # Logs its name, arguments and folder, and exits with the code in the variable EXIT_<name>.
 STAND_IN = """
@@ -41,6 +42,15 @@ class Project:
     @property
     def packages(self):
         return next(self.root.glob(".venv/**/site-packages"))
+
+    @property
+    def torch(self):
+        return f"torch=={choose_release(this_system(), self.root).version}"
+
+    def pretend(self, **facts):
+        """From now on, the launcher believes that it runs on this system."""
+        with (self.root / "lessons_lib/environment/releases.py").open("a") as file:
+            file.write(f"this_system = lambda: {System(**facts)}\n")
 
     def start(self, *arguments, **variables):
         self.log.write_text("")
@@ -73,7 +83,8 @@ def project(tmp_path):
 
 def test_installs_once_then_starts_the_lessons(project):
     assert project.run() == ["pip", "lessons_lib"]
-    assert project.calls[0][1:] == [["install", run.TORCH, "--editable", "."], str(project.root)]
+    install = ["install", "--prefer-binary", project.torch, "--editable", "."]
+    assert project.calls[0][1:] == [install, str(project.root)]
     assert project.calls[1][1] == ["start"]
     assert project.stdout == "output of lessons_lib\n"
     assert project.run() == ["lessons_lib"]
@@ -147,6 +158,47 @@ def test_the_link_to_the_source_is_readable_in_any_locale(project):
     assert (link.parent / link.read_text(encoding="ascii")).resolve() == project.root
 
 
+def test_on_a_mac_the_library_is_found_although_icloud_hides_the_link(project):
+    project.pretend(python=(3, 13), platform="macosx-arm64", macos=15)
+    link = project.packages / "_editable_impl_transformer_lessons.pth"
+    link.touch()
+    (project.packages / "lessons_lib.py").unlink()
+    project.run("setup")
+    link.unlink()  # which is how Python treats a hidden one
+    (project.root / "lessons_lib" / "__main__.py").write_text(
+        "from lessons_lib.paths import NOTEBOOKS; print(ascii(str(NOTEBOOKS)))"
+    )
+    project.run("doctor")
+    assert ast.literal_eval(project.stdout) == str(project.root / "notebooks")
+
+
+@pytest.mark.parametrize(("python", "macos", "torch"), [(15, 14, "2.15.0"), (12, 13, "2.11.0")])
+def test_installs_the_release_that_this_system_has(project, python, macos, torch):
+    project.pretend(python=(3, python), platform="macosx-arm64", macos=macos)
+    project.run("setup")
+    assert f"torch=={torch}" in project.calls[0][1]
+
+
+def test_a_system_with_no_release_is_told_before_anything_is_made_or_fetched(project):
+    shutil.rmtree(project.root / ".venv")
+    project.pretend(python=(3, 15), platform="macosx-arm64", macos=13)
+    assert project.run() == [] and project.code == 1
+    assert "Install Python 3.14" in project.stderr and not (project.root / ".venv").exists()
+
+
+def test_a_finished_install_still_runs_when_a_newer_python_starts_it(project):
+    project.run("setup")
+    project.pretend(python=(3, 99), platform="linux-x86_64")
+    assert project.run() == ["lessons_lib"]
+
+
+def test_a_venv_of_another_python_is_not_installed_into(project, monkeypatch):
+    monkeypatch.setattr(run, "PYTHON", project.root / run.PYTHON.relative_to(run.ROOT))
+    assert run.venv_is_sound()
+    (project.packages / "older.pth").write_text("import sys; sys.version_info = (3, 10, 0)")
+    assert not run.venv_is_sound()
+
+
 def test_test_runs_the_tests_then_the_lessons(project):
     assert project.run("test") == ["pip", "pytest", "pytest"]
     (_, install, _), (_, tests, _), (_, lessons, folder) = project.calls
@@ -159,8 +211,10 @@ def test_test_runs_the_tests_then_the_lessons(project):
 
 def test_another_build_of_torch_replaces_the_installed_one(project):
     project.run("setup")
-    assert project.run("setup", "--torch-index", "URL") == ["pip", "pip"]
-    assert project.calls[0][1] == ["install", "--force-reinstall", run.TORCH, "--index-url", "URL"]
+    assert project.run("setup", "--torch-index", "URL") == ["pip", "pip", "pip"]
+    (_, (_, pip), _), (_, torch, _), _ = project.calls
+    assert "23.2.1" not in Requirement(pip).specifier  # it cannot read PyTorch's index
+    assert torch == ["install", "--force-reinstall", project.torch, "--index-url", "URL"]
 
 
 @pytest.mark.parametrize(
@@ -195,10 +249,10 @@ def test_an_old_python_is_told_so(monkeypatch):
         exec(program, {})
 
 
-def test_the_pinned_torch_is_one_that_the_project_admits():
+def test_each_pinned_torch_is_one_that_the_project_admits():
     project = tomllib.loads(Path(run.ROOT, "pyproject.toml").read_text(encoding="utf-8"))
     needs = {r.name: r.specifier for r in map(Requirement, project["project"]["dependencies"])}
-    assert run.TORCH.removeprefix("torch==") in needs["torch"]
+    assert all(release.version in needs["torch"] for release in RELEASES)
 
 
 def test_the_launcher_needs_only_the_standard_library():

@@ -22,7 +22,7 @@ NOT_MESSAGES = (
         "% Needs",
     ),  # code
     "# No longer in the library",  # it goes into scripts of any encoding
-    *("nbgrader generate", "python run.py setup --torch-index", "lessons: {}"),
+    *("nbgrader generate", "lessons: {}"),
     *("a minus b", "holm p", "test set", "{}, part {}", "training data", "validation data"),  # keys
     *("decoder only", "bpe"),  # a key and a setting
     "{} right",  # "names right" and "numbers right" are whole entries

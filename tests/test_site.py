@@ -1,16 +1,18 @@
 """Build the whole site once, and read it in a real browser that may ask no other host."""
 
+import json
+import re
 import shutil
 import subprocess
 import sys
 import threading
 from functools import partial
+from html.parser import HTMLParser
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
-from bs4 import BeautifulSoup, SoupStrainer
 from playwright.sync_api import expect, sync_playwright
 
 from lessons_lib.errors import InputError
@@ -20,6 +22,7 @@ ROOT = Path(__file__).parents[1]
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 LESSONS = [*ROOT.glob("notebooks/[0-9][0-9]_*.ipynb"), *ROOT.glob("notebooks/zh/*.ipynb")]
 DESKTOP, PHONE = 1280, 375
+ANSWER = r"\**(?:The answer is|答案是) ([a-f])[.。]"
 
 
 def page_of(source):
@@ -79,15 +82,18 @@ def test_every_lesson_and_page_is_listed_on_the_front_page(site):
 
 
 def test_links_lead_to_files_and_nothing_is_loaded_from_outside(site):
-    tags = SoupStrainer(["a", "img", "link", "script"])
+    class Links(HTMLParser):
+        def handle_starttag(self, tag, attributes):
+            for name, value in attributes:
+                if name in ("href", "src") and tag != "use":
+                    url = urlsplit(value)
+                    assert tag == "a" or not url.netloc, (path, url)
+                    if url.path and not url.scheme:
+                        assert (path.parent / unquote(url.path)).is_file(), (path, url)
+
     for path in site.rglob("*.html"):
-        if "_modules" in path.parts:  # the library's highlighted source: many, and all alike
-            continue
-        for tag in BeautifulSoup(path.read_bytes(), "html.parser", parse_only=tags).find_all(True):
-            url = urlsplit(tag.get("href") or tag.get("src") or "")
-            assert tag.name == "a" or not url.netloc, (path, url)
-            if url.path and not url.scheme:
-                assert (path.parent / unquote(url.path)).is_file(), (path, url)
+        if "_modules" not in path.parts:  # the library's highlighted source: many, and all alike
+            Links().feed(path.read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("width", [DESKTOP, PHONE])
@@ -112,19 +118,63 @@ def test_a_solution_is_folded_until_it_is_asked_for(page, folder, prompt):
     page.goto(f"notebooks/{folder}03_attention.html")
     expect(page.locator("pre:visible", has_text="NotImplementedError")).to_have_count(4)
     solutions = page.locator("pre:visible", has_text="BEGIN SOLUTION")
+    verdicts = page.locator("article div:visible", has_text=re.compile("^✓ [^\n]*$"))
     expect(solutions).to_have_count(0)
+    before = verdicts.count()
     page.get_by_text(prompt).first.click()
     expect(solutions).to_have_count(1)
+    assert verdicts.count() > before
+
+
+# What a reader sees of each exercise, prediction and figure before pressing anything.
+AT_FIRST_SIGHT = """() => {
+  const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+  const seen = (each) => each.checkVisibility();
+  const cellsOf = (text) => all("article .cell").filter((cell) => cell.textContent.includes(text));
+  return {
+    verdicts: cellsOf("checks.exercise(").flatMap((cell) => all(".cell_output", cell)).length,
+    folded: cellsOf("BEGIN SOLUTION").map((cell) => all(".cell_output", cell).map(seen)),
+    predictions: all(".prediction").map((each) => ({
+      shown: all(".cell_output, .outcome", each).filter(seen).length,
+      looks: new Set(all("label", each).map((label) => getComputedStyle(label).background)).size,
+      right: all("label.right strong:first-of-type", each).map((letter) => letter.textContent[0]),
+    })),
+    alts: all("article img:not(.av img)").map((image) => image.alt),
+    text: document.querySelector("article").innerText,
+  };
+}"""
+
+
+def test_no_lesson_gives_anything_away_and_every_figure_says_what_it_shows(page):
+    for source in LESSONS:
+        cells = json.loads(source.read_bytes())["cells"]
+        page.goto(page_of(source), wait_until="domcontentloaded")
+        sight = page.evaluate(AT_FIRST_SIGHT)
+        checks = [cell for cell in cells if re.fullmatch("exercise-.*-check", cell["id"])]
+        assert sight["verdicts"] == 0 and sight["folded"] == [[False]] * len(checks), source
+        whys = ["".join(cell["source"]) for cell in cells if cell["id"].endswith("-why")]
+        answers = [found[1] for why in whys if (found := re.match(ANSWER, why))]
+        expected = [{"shown": 0, "looks": 1, "right": [answer]} for answer in answers]
+        assert answers and sight["predictions"] == expected, source
+        assert not re.search(ANSWER, sight["text"]), source
+        outputs = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
+        figures = [data for data in outputs if "image/png" in data and "text/html" not in data]
+        assert len(sight["alts"]) == len(figures), source
+        for alt in sight["alts"]:
+            words = "[\u4e00-\u9fff]{2}" if source.parent.name == "zh" else "[a-z]{2,} [a-z]+"
+            assert re.search(words, alt) and not alt.startswith("<"), (source, alt)
 
 
 @pytest.mark.parametrize("folder", ["", "zh/"])
-def test_an_outcome_waits_for_a_choice(page, folder):
-    page.goto(f"notebooks/{folder}03_attention.html")
+def test_an_outcome_waits_for_a_choice_and_needs_no_script(browser, address, folder):
+    page = browser.new_page(java_script_enabled=False)
+    page.goto(f"{address}notebooks/{folder}03_attention.html")
     prediction = page.locator(".prediction", has_text="256").first
     assert "assert" not in prediction.inner_text() and "16.1" not in prediction.inner_text()
     prediction.locator("label.wrong").first.click()
     expect(prediction.locator(".outcome")).to_contain_text("√d_k", use_inner_text=True)
     expect(page.locator(".outcome:visible")).to_have_count(1)
+    page.close()
 
 
 def test_the_viewer_follows_the_pointer(page):
@@ -146,19 +196,100 @@ def test_a_lesson_leads_to_its_twin(page):
     expect(page.locator("h1")).to_contain_text("Masks")
 
 
+def test_a_chinese_page_has_a_chinese_menu_that_opens_at_its_lesson(page):
+    page.set_viewport_size({"width": PHONE, "height": 600})
+    page.goto("notebooks/zh/17_language_model.html")
+    page.locator(".nav-overlay-icon").click()
+    expect(page.locator(".sidebar-tree [aria-current]")).to_be_in_viewport(ratio=1)
+    links = page.locator(".sidebar-tree a").evaluate_all("all => all.map((a) => a.href)")
+    lessons = [link for link in links[1:] if "/notebooks/" in link]  # the first is to the twin
+    assert len(lessons) == len(LESSONS) / 2 and all("/zh/" in link for link in lessons)
+    labels = page.evaluate(
+        """() => [
+          ...document.querySelectorAll(".caption-text, .brand, .toc-title, .context, .back-to-top"),
+        ].map((each) => each.textContent).concat(["aria-label", "title", "placeholder"].flatMap(
+          (name) => [...document.querySelectorAll(`body [${name}]:not(.av *)`)]
+            .map((each) => each.getAttribute(name))))"""
+    )
+    assert len(labels) > 10 and [each for each in labels if each.isascii()] == []
+    page.get_by_placeholder("搜索").fill("softmax")
+    page.keyboard.press("Enter")
+    expect(page.locator("#search-status")).to_contain_text("找到")
+    expect(page.locator("#search-results a").first).to_have_attribute("href", re.compile("/zh/"))
+
+
+def test_a_figure_opens_at_its_full_size_on_a_phone(page):
+    page.set_viewport_size({"width": PHONE, "height": 600})
+    page.goto("notebooks/zh/04_masks.html")
+    figure = page.locator(".cell_output img:visible").first
+    figure.click()
+    large = page.get_by_role("dialog").get_by_alt_text(figure.get_attribute("alt"))
+    assert large.bounding_box()["width"] == figure.evaluate("image => image.naturalWidth") > PHONE
+    page.mouse.wheel(2000, 0)
+    page.wait_for_function(
+        "image => image.getBoundingClientRect().right <= innerWidth", arg=large.element_handle()
+    )
+    page.get_by_role("button", name="关闭").click()
+    expect(large).to_be_hidden()
+    expect(figure).to_be_in_viewport()
+
+
+def test_every_term_in_the_glossary_finds_its_lesson_first(page):
+    lessons = {}  # a few terms have a second meaning, in another lesson
+    for line in (ROOT / "docs" / "glossary.md").read_text(encoding="utf-8").splitlines():
+        if line.startswith("|") and line.strip("| ")[-2:].isdigit():
+            *names, number = line.strip("|").split("|")
+            for term in filter(str.strip, re.split("[,;()、；（）]", ",".join(names))):
+                folder = "notebooks/" if term.isascii() else "notebooks/zh/"
+                lessons.setdefault(term.strip(), set()).add(folder + number.strip())
+    assert {"束宽", "槽位", "键", "头", "交叉熵", "学习率", "beam size"} < set(lessons)
+    page.goto("search.html")
+    found = page.evaluate(
+        "terms => terms.map((term) => search(term, false).map((hit) => hit.page.name))", [*lessons]
+    )
+    for (term, expected), pages in zip(lessons.items(), found, strict=True):
+        assert expected <= {name.split("_")[0] for name in pages[: len(expected) + 1]}, term
+        assert pages[0].split("_")[0] in expected, term
+
+
+@pytest.mark.parametrize("term", ["交叉熵", "学习率", "束宽", "键", "掩码矩阵里的锅"])
+def test_a_search_lists_the_lessons_that_hold_the_term_and_no_others(page, term):
+    page.goto(f"search.html?q={term}")
+    links = page.locator("#search-results a").evaluate_all("all => all.map((a) => a.pathname)")
+    listed = {link.rpartition("/")[2][:2] for link in links if "/zh/" in link}
+    in_prose, anywhere = set(), set()
+    for source in ROOT.glob("notebooks/zh/*.ipynb"):
+        for cell in json.loads(source.read_bytes())["cells"]:
+            if term in json.dumps(cell, ensure_ascii=False):
+                anywhere.add(source.name[:2])
+                if cell["cell_type"] == "markdown" and "<details" not in "".join(cell["source"]):
+                    in_prose.add(source.name[:2])
+    assert in_prose <= listed <= anywhere
+
+
+def test_a_search_quotes_no_answer_and_takes_a_query_as_text(page):
+    for query, secret in ("The answer is", ANSWER), ("答案是", ANSWER), ("BEGIN SOLUTION", "### B"):
+        page.goto(f"search.html?q={query}")
+        quoted = page.locator('#search-results li:has(a[href^="notebooks"])').all_inner_texts()
+        assert quoted and not re.search(secret, " ".join(quoted))
+    page.goto("search.html?q=<img src=x>[(*qqzz")
+    expect(page.locator("#search-status")).to_contain_text("Nothing was found")
+
+
 @pytest.mark.parametrize(
     ("query", "found"),
     [
         ("causal masks", "notebooks/04_masks.html"),
         ("因果掩码的形状", "notebooks/zh/04_masks.html"),
-        ("split_heads", "api/model.html"),
+        ("split_heads", "api/model.html#lessons_lib.model.attention.split_heads"),
+        ("mirror China", "docs/install.html#a-mirror-in-china"),
     ],
 )
-def test_search(page, query, found):
-    page.goto("index.html")
+def test_search_works_without_a_server(page, site, query, found):
+    page.goto((site / "index.html").as_uri())
     page.get_by_placeholder("Search").fill(query)
     page.keyboard.press("Enter")
-    expect(page.locator(f'#search-results a[href^="{found}"]').first).to_be_visible(timeout=30_000)
+    expect(page.locator("#search-results a").first).to_have_attribute("href", re.compile(found))
 
 
 def test_a_folder_with_other_files_is_refused(tmp_path):

@@ -7,7 +7,7 @@ import io
 import warnings
 
 from lessons_lib.environment.verdict import Machine, judge
-from lessons_lib.invocation import launcher
+from lessons_lib.invocation import installed_by_launcher, launcher
 from lessons_lib.language import pad, say, translate
 
 SENTENCE = "注意力机制生成新闻摘要"  # "attention writes news summaries"
@@ -82,9 +82,10 @@ def run_doctor() -> int:
             ready = False
     if ready:
         say("\nReady. Every lesson runs on a CPU.")
-    else:
+    elif installed_by_launcher():
         say(f"\nNot ready. Delete the folder .venv and run `{launcher('setup')}`.")
-        say("With conda, remove the environment and create it again.")
+    else:
+        say("\nNot ready. Make a new environment, and install the course in it again.")
     return 0 if ready else 1
 
 

@@ -5,6 +5,7 @@ CUDA works when three things agree: the driver, the build of PyTorch and the GPU
 
 from dataclasses import dataclass, field
 
+from lessons_lib.invocation import installed_by_launcher, launcher, pip_install
 from lessons_lib.language import translate
 
 # The oldest driver that runs each major version of CUDA, whatever its minor version.
@@ -118,9 +119,15 @@ def fix_for(machine: Machine) -> str:
     if not driver_runs(machine, cuda=cuda):
         steps.append(f"Update the NVIDIA driver to {OLDEST_DRIVER[_numbers(cuda)[0]]} or later.")
     if machine.build_cuda != cuda or not build_covers_gpu(machine):
-        command = f"python run.py setup --torch-index {TORCH_INDEX}cu{cuda.replace('.', '')}"
+        command = _install_from(f"{TORCH_INDEX}cu{cuda.replace('.', '')}")
         steps.append(f"Install the CUDA {cuda} build of PyTorch: {command}")
     return " ".join(map(translate, steps))
+
+
+def _install_from(index: str) -> str:
+    if installed_by_launcher():
+        return launcher("setup", "--torch-index", index)
+    return pip_install("--force-reinstall", "torch", "--index-url", index)
 
 
 def _numbers(version: str) -> tuple[int, ...]:

@@ -33,4 +33,13 @@ def test_a_library_that_cannot_be_imported_is_a_finding(module, monkeypatch, cap
     monkeypatch.setitem(sys.modules, f"lessons_lib.{module}", None)
     assert run_doctor() == 1
     printed = capsys.readouterr().out
-    assert printed.count("FAILED") == 1 and "python run.py setup" in printed
+    assert printed.count("FAILED") == 1 and "Not ready" in printed
+
+
+@pytest.mark.parametrize("by_launcher", [True, False])
+def test_run_py_is_advised_only_where_it_made_the_install(by_launcher, monkeypatch, capsys):
+    monkeypatch.setattr("lessons_lib.environment.doctor.installed_by_launcher", lambda: by_launcher)
+    for module in "environment.machine", "plots.style":
+        monkeypatch.setitem(sys.modules, f"lessons_lib.{module}", None)
+    run_doctor()
+    assert ("run.py setup" in capsys.readouterr().out) == by_launcher

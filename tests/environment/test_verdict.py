@@ -1,5 +1,10 @@
 import itertools
+import os
+import shlex
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -68,7 +73,7 @@ def test_the_table_of_machines(facts, expected, driver, build):
     assert verdict.id == expected
     assert verdict.device == ("cuda" if expected in ("gpu-works", "should-work") else "cpu")
     assert f"driver to {driver}" in verdict.fix if driver else "driver to" not in verdict.fix
-    assert verdict.fix.endswith(build) if build else "--torch-index" not in verdict.fix
+    assert verdict.fix.endswith(build) if build else "index" not in verdict.fix
 
 
 def test_doing_what_the_fix_says_fixes_the_machine():
@@ -82,6 +87,21 @@ def test_doing_what_the_fix_says_fixes_the_machine():
             if words in fix:
                 machine = replace(machine, **change)
         assert judge(machine).id == "should-work", (machine, fix)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX quoting")
+@pytest.mark.parametrize("by_launcher", [True, False])
+def test_the_fix_installs_into_the_python_that_is_in_use(monkeypatch, tmp_path, by_launcher):
+    root = Path(__file__).resolve().parents[2]
+    monkeypatch.setattr(sys, "prefix", str(root / ".venv" if by_launcher else tmp_path))
+    monkeypatch.chdir(tmp_path)
+    typed = shlex.split(judge(Machine(**RTX4090, **D580)).fix.partition("PyTorch: ")[2])
+    monkeypatch.undo()
+    if by_launcher:
+        assert typed[1:-1] == [str(root / "run.py"), "setup", "--torch-index"]
+    else:
+        assert typed[:4] == [sys.executable, "-m", "pip", "install"]
+        subprocess.run([*typed, "--help"], check=True, capture_output=True)  # pip knows each option
 
 
 def test_a_failed_operation_is_quoted():
