@@ -12,9 +12,9 @@ from typing import NoReturn, TextIO
 # This file keeps to the syntax of Python 3.6, so that an old Python gets as far as this message.
 if sys.version_info < (3, 11):  # noqa: UP036
     sys.exit(
-        f"The course needs Python 3.11 or later, and this is {sys.version.split()[0]}. "
-        "Get a newer one from https://www.python.org/downloads/\n"
-        "本课程需要 Python 3.11 或更高版本，请从上面的网址下载。"
+        f"The course needs Python 3.11 to 3.14, and this is {sys.version.split()[0]}. "
+        "Get one from https://www.python.org/downloads/\n"
+        "本课程需要 Python 3.11 到 3.14 之间的版本，请从上面的网址下载。"
     )
 
 # These need only the standard library, so they work before the install.

@@ -172,9 +172,9 @@ def test_on_a_mac_the_library_is_found_although_icloud_hides_the_link(project):
     assert ast.literal_eval(project.stdout) == str(project.root / "notebooks")
 
 
-@pytest.mark.parametrize(("python", "macos", "torch"), [(15, 14, "2.15.0"), (12, 13, "2.11.0")])
-def test_installs_the_release_that_this_system_has(project, python, macos, torch):
-    project.pretend(python=(3, python), platform="macosx-arm64", macos=macos)
+@pytest.mark.parametrize(("macos", "torch"), [(14, "2.13.0"), (13, "2.11.0")])
+def test_installs_the_release_that_this_system_has(project, macos, torch):
+    project.pretend(python=(3, 12), platform="macosx-arm64", macos=macos)
     project.run("setup")
     assert f"torch=={torch}" in project.calls[0][1]
 
@@ -244,7 +244,7 @@ def test_ctrl_c_lets_the_child_finish(project):
 def test_an_old_python_is_told_so(monkeypatch):
     source = (run.ROOT / "run.py").read_text(encoding="utf-8")
     program = compile(ast.parse(source, feature_version=(3, 6)), "run.py", "exec")
-    with monkeypatch.context() as patch, pytest.raises(SystemExit, match=r"3\.11 or later"):
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match=r"3\.11 to 3\.14"):
         patch.setattr(sys, "version_info", (3, 10, 13))
         exec(program, {})
 

@@ -15,17 +15,16 @@ OTHER_PATHS = 140  # the longest path in site-packages that is not torch's, with
 @dataclass(frozen=True)
 class Release:
     version: str
-    newest_python: tuple[int, int]
     oldest_macos: int
     longest_path: int  # in site-packages on Windows, with a build's name such as +cu130
 
 
-# The first that fits is installed. The course is written and timed on the first of all.
+# The first that fits is installed. The course is written and timed on the top one.
 RELEASES = (
-    Release("2.13.0", newest_python=(3, 14), oldest_macos=14, longest_path=173),
-    Release("2.11.0", newest_python=(3, 14), oldest_macos=11, longest_path=119),
-    Release("2.15.0", newest_python=(3, 15), oldest_macos=14, longest_path=173),
+    Release("2.13.0", oldest_macos=14, longest_path=173),
+    Release("2.11.0", oldest_macos=11, longest_path=119),
 )
+NEWEST_PYTHON = (3, 14)  # for 3.15, neither these releases nor any of opencc has a build
 PLATFORMS = ("linux-x86_64", "linux-aarch64", "macosx-arm64", "win-amd64")
 OLDEST_GLIBC = (2, 28)
 
@@ -54,15 +53,16 @@ def this_system() -> System:
 def choose_release(system: System, folder: PurePath) -> Release:
     """The release for a .venv in `folder`. If there is none, the error says what to do."""
     _refuse_other_platforms(system)
-    usable = [each for each in RELEASES if not system.macos or system.macos >= each.oldest_macos]
-    newest = max(each.newest_python for each in usable)
-    if system.python > newest:
+    if system.python > NEWEST_PYTHON:
+        newest = _dotted(NEWEST_PYTHON)
+        python = f"py -{newest}" if system.platform.startswith("win") else f"python{newest}"
         raise InputError(
-            f"The course's PyTorch has no build for Python {_dotted(system.python)} on this "
-            f"system. Install Python {_dotted(newest)} from https://www.python.org/downloads/ "
-            "and start run.py with that."
+            f"Some packages that the course needs have no build for Python "
+            f"{_dotted(system.python)}. Install Python {newest} beside it, from "
+            f"https://www.python.org/downloads/ or your system's packages. Then, in {folder}, "
+            f"run: {python} run.py"
         )
-    usable = [each for each in usable if system.python <= each.newest_python]
+    usable = [each for each in RELEASES if not system.macos or system.macos >= each.oldest_macos]
     for release in usable:
         if system.long_paths or len(str(folder)) <= _room(release):
             return release

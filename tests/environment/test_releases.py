@@ -17,7 +17,6 @@ from lessons_lib.errors import InputError
 MAC_WHEELS = {
     "2.11.0": "cp311.cp312.cp313.cp314-none-macosx_11_0_arm64",
     "2.13.0": "cp311.cp312.cp313.cp314-none-macosx_14_0_arm64",
-    "2.15.0": "cp311.cp312.cp313.cp314.cp315-none-macosx_14_0_arm64",
 }
 SHORT = PureWindowsPath("C:/lessons")
 WINDOWS = {"python": (3, 12), "platform": "win-amd64", "long_paths": False}
@@ -42,7 +41,7 @@ def test_a_mac_gets_a_release_that_pip_can_install_or_is_told_which_python_to_ge
         assert chosen == "2.13.0" or "2.13.0" not in installable(minor)
     else:
         newest = max(filter(installable, range(11, 17)))
-        with pytest.raises(InputError, match=rf"for Python 3\.{minor} .* Python 3\.{newest} from"):
+        with pytest.raises(InputError, match=rf"Python 3\.{minor}\..* python3\.{newest} run.py"):
             choose_release(system, SHORT)
 
 
@@ -78,7 +77,8 @@ def test_the_files_of_the_installed_torch_fit_in_the_longest_folder_that_is_allo
         ({"platform": "linux-loongarch64", "glibc": (2, 38)}, "loongarch64"),
         ({"platform": "linux-x86_64", "glibc": (2, 17)}, "glibc 2.28"),
         ({"platform": "linux-x86_64", "glibc": ()}, "glibc 2.28"),
-        ({"platform": "linux-x86_64", "glibc": (2, 28), "python": (3, 16)}, "Python 3.15"),
+        ({"platform": "linux-x86_64", "glibc": (2, 28), "python": (3, 15)}, "python3.14 run.py"),
+        (WINDOWS | {"python": (3, 15)}, "py -3.14 run.py"),
         (WINDOWS, "C:\\lessons"),
     ],
 )

@@ -63,7 +63,8 @@ class Controls:
             for widget in widgets.values():
                 widget.observe(redraw, "value")
         box.children += (screen,)
-        display({**box._repr_mimebundle_(), "text/plain": ""}, raw=True)
+        view = {"version_major": 2, "version_minor": 0, "model_id": box.model_id}
+        display({"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}, raw=True)
         kept = display(first["data"], metadata=first["metadata"], raw=True, display_id=True)
 
     def _picture(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -72,7 +73,7 @@ class Controls:
         if isinstance(drawn, Figure):
             buffer = io.BytesIO()
             drawn.savefig(buffer, format="png")
-            drawn = Image(buffer.getvalue(), alt=drawn.get_suptitle())
+            drawn = Image(buffer.getvalue(), metadata={"alt": drawn.get_suptitle()})
         shell: Any = get_ipython()
         data, metadata = shell.display_formatter.format(drawn)
         return {"output_type": "display_data", "data": data, "metadata": metadata}
