@@ -37,7 +37,7 @@ Add --lang zh for Chinese (中文)."""
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-PIP = "pip>=23.3"  # an older one rejects packages in PyTorch's index for an "inconsistent Name"
+PIP = "pip>=23.2"  # an older one rejects packages in PyTorch's index for an "inconsistent Name"
 WHICH_PYTHON = "import sys, sysconfig; print(sys.version_info[:2], sysconfig.get_platform())"
 PYTEST = ["-m", "pytest", "--numprocesses=logical", "--maxprocesses=4", "--dist=loadscope"]
 NBVAL = ["--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout=600"]

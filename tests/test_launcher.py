@@ -213,7 +213,7 @@ def test_another_build_of_torch_replaces_the_installed_one(project):
     project.run("setup")
     assert project.run("setup", "--torch-index", "URL") == ["pip", "pip", "pip"]
     (_, (_, pip), _), (_, torch, _), _ = project.calls
-    assert "23.2.1" not in Requirement(pip).specifier  # it cannot read PyTorch's index
+    assert "23.1.2" not in Requirement(pip).specifier  # it cannot read PyTorch's index
     assert torch == ["install", "--force-reinstall", project.torch, "--index-url", "URL"]
 
 

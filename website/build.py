@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lessons_lib.errors import InputError
+from lessons_lib.invocation import pip_install
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
@@ -83,7 +84,7 @@ def main() -> None:
     )
     out = parser.parse_args().out.resolve()
     if not all(map(find_spec, ("furo", "latex2mathml", "myst_nb"))):
-        sys.exit(f'Install the site\'s tools first: {sys.executable} -m pip install -e ".[site]"')
+        sys.exit(f"Install the site's tools first: {pip_install('--editable', f'{ROOT}[site]')}")
     print("Building the site. This takes about a minute.", file=sys.stderr)
     try:
         build(out)

@@ -43,6 +43,8 @@ def read_sections(tree: nodes.document) -> list[Section]:
         if isinstance(node, nodes.raw):
             folds += sum(map(node.astext().count, ["<details", OUTCOME_START]))
             folds -= sum(map(node.astext().count, ["</details>", OUTCOME_END]))
+        elif isinstance(node, nodes.math | nodes.math_block):  # LaTeX is no good to quote
+            sections[-1].folded.append(f" {node.astext()} ")
         elif isinstance(node, nodes.Text | nodes.image):
             words.append(node.astext())
         elif isinstance(node, nodes.title) and isinstance(node.parent, nodes.section):

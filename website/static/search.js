@@ -13,7 +13,7 @@ for (const page of SEARCH_INDEX.pages) page.text = page.sections.map(textOf).joi
 function sourceOf(word) {
   if (HAN.test(word)) return word;
   const stem = word.replace(/(?<=.{4})(ing|ed|ies|es|e|y)$|(?<=.[^s])s$/, "");
-  return `(?:\\b|_)${stem}${stem.length > 3 ? "[a-z]*" : "s?(?![a-z])"}`;
+  return `(?<![a-z\\d])${stem}${stem.length > 3 ? "[a-z]*" : "s?(?![a-z])"}`;
 }
 const patternOf = (...words) => new RegExp(words.map(sourceOf).join("[\\s\\p{P}]*"), "giu");
 
