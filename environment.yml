@@ -8,7 +8,7 @@ channels:
   - nodefaults
 dependencies:
   - python=3.12
-  - charset-normalizer>=3.3
+  - charset-normalizer>=3.3.2
   - filelock>=3.15
   - huggingface_hub>=1.32,<3
   - ipykernel>=6.17.1
