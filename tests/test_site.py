@@ -161,7 +161,7 @@ def test_no_lesson_gives_anything_away_and_every_figure_says_what_it_shows(page)
         figures = [data for data in outputs if "image/png" in data and "text/html" not in data]
         assert len(sight["alts"]) == len(figures), source
         for alt in sight["alts"]:
-            words = "[\u4e00-\u9fff]{2}" if source.parent.name == "zh" else "[a-z]{2,} [a-z]+"
+            words = "[\u4e00-\u9fff]{2}" if source.parent.name == "zh" else "[a-z]{2} .*[a-z]{2}"
             assert re.search(words, alt) and not alt.startswith("<"), (source, alt)
 
 
