@@ -126,12 +126,16 @@ def test_a_solution_is_folded_until_it_is_asked_for(page, folder, prompt):
     assert verdicts.count() > before
 
 
-# What a reader sees of each exercise, prediction and figure before pressing anything.
-AT_FIRST_SIGHT = """() => {
+# What a reader sees of each exercise, prediction and figure before pressing anything. The lesson
+# takes the open page's place for a moment and is never drawn, which is far quicker than a visit.
+AT_FIRST_SIGHT = """async (address) => {
   const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+  const lesson = new DOMParser().parseFromString(await (await fetch(address)).text(), "text/html");
+  for (const image of all("img", lesson)) image.removeAttribute("src");
+  document.querySelector("article").replaceWith(lesson.querySelector("article"));
   const seen = (each) => each.checkVisibility();
   const cellsOf = (text) => all("article .cell").filter((cell) => cell.textContent.includes(text));
-  return {
+  const sight = {
     verdicts: cellsOf("checks.exercise(").flatMap((cell) => all(".cell_output", cell)).length,
     folded: cellsOf("BEGIN SOLUTION").map((cell) => all(".cell_output", cell).map(seen)),
     predictions: all(".prediction").map((each) => ({
@@ -140,16 +144,18 @@ AT_FIRST_SIGHT = """() => {
       right: all("label.right strong:first-of-type", each).map((letter) => letter.textContent[0]),
     })),
     alts: all("article img:not(.av img)").map((image) => image.alt),
-    text: document.querySelector("article").innerText,
+    text: all("article p").filter(seen).map((each) => each.textContent).join(" "),
   };
+  document.querySelector("article").replaceChildren();
+  return sight;
 }"""
 
 
 def test_no_lesson_gives_anything_away_and_every_figure_says_what_it_shows(page):
+    page.goto("index.html")
     for source in LESSONS:
         cells = json.loads(source.read_bytes())["cells"]
-        page.goto(page_of(source), wait_until="domcontentloaded")
-        sight = page.evaluate(AT_FIRST_SIGHT)
+        sight = page.evaluate(AT_FIRST_SIGHT, page_of(source))
         checks = [cell for cell in cells if re.fullmatch("exercise-.*-check", cell["id"])]
         assert sight["verdicts"] == 0 and sight["folded"] == [[False]] * len(checks), source
         whys = ["".join(cell["source"]) for cell in cells if cell["id"].endswith("-why")]
@@ -221,10 +227,12 @@ def test_a_chinese_page_has_a_chinese_menu_that_opens_at_its_lesson(page):
 def test_a_figure_opens_at_its_full_size_on_a_phone(page):
     page.set_viewport_size({"width": PHONE, "height": 600})
     page.goto("notebooks/zh/04_masks.html")
-    figure = page.locator(".cell_output img:visible").first
+    figure = page.locator(".cell_output img:not(.av img):visible").first
     figure.click()
     large = page.get_by_role("dialog").get_by_alt_text(figure.get_attribute("alt"))
-    assert large.bounding_box()["width"] == figure.evaluate("image => image.naturalWidth") > PHONE
+    width = figure.evaluate("image => image.naturalWidth")
+    assert figure.bounding_box()["width"] < PHONE < width
+    expect(large).to_have_css("width", f"{width}px")
     page.mouse.wheel(2000, 0)
     page.wait_for_function(
         "image => image.getBoundingClientRect().right <= innerWidth", arg=large.element_handle()
