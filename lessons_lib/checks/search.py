@@ -51,7 +51,7 @@ def _naming_misuse(probes: Findings) -> Findings:
         if isinstance(crash.error, _Misuse):
             yield crash.error.fault
         elif isinstance(crash.error, ValueError) and "empty" in str(crash.error):  # from max()
-            yield Failed("no-beam-left", **crash.describe())
+            yield Failed("no-beam-left", None, **crash.describe())
         else:
             raise
 

@@ -61,7 +61,7 @@ def _probe_names(fn: Function) -> Findings:
     else:
         yield Passed("names")
         faults = (_compare(name, got[name], published, names[name]) for name in names)
-        yield from list(filter(None, faults)) or [Passed("numbers")]
+        yield from [fault for fault in faults if fault] or [Passed("numbers")]
         if given.keys() != published.keys():
             yield Failed("published-changed")
 
