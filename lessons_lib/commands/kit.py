@@ -16,6 +16,15 @@ EXTRAS = {
 
 def add_commands(commands: Commands) -> None:
     slides = commands.add_parser("slides", help="make slides of the lessons, to show offline")
+    slides.add_argument(
+        "--course", type=Path, metavar="DIR", help="a folder of your own lessons to make slides of"
+    )
+    slides.add_argument(
+        "--run",
+        action="store_true",
+        dest="run_lessons",
+        help="run the lessons for fresh outputs, and leave their files as they are",
+    )
     slides.set_defaults(run=_slides)
 
     assignments = commands.add_parser("assignments", help="make a course folder for nbgrader")
@@ -28,8 +37,11 @@ def add_commands(commands: Commands) -> None:
 def _slides(args: argparse.Namespace) -> None:
     _require("slides")
     from lessons_lib.course.slides import slide_files
+    from lessons_lib.paths import NOTEBOOKS
 
-    _write_new(args.folder, slide_files(choose_language()))
+    _refuse_existing(args.folder, ["index.html"])  # before any lesson is run
+    files = slide_files(choose_language(), args.course or NOTEBOOKS, run=args.run_lessons)
+    _write_new(args.folder, files)
     say(f"Open {(args.folder / 'index.html').resolve()} in a browser.")
 
 
@@ -51,13 +63,17 @@ def _require(extra: str) -> None:
         )
 
 
-def _write_new(folder: Path, files: dict[str, bytes]) -> None:
-    """Write the files, by their paths within `folder`, unless any of them is there already."""
-    for name in files:
+def _refuse_existing(folder: Path, names: list[str]) -> None:
+    for name in names:
         if (folder / name).exists():
             raise InputError(
                 f"{folder / name} exists, and is never overwritten. Name a new folder."
             )
+
+
+def _write_new(folder: Path, files: dict[str, bytes]) -> None:
+    """Write the files, by their paths within `folder`, unless any of them is there already."""
+    _refuse_existing(folder, list(files))
     try:
         for name, content in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -7,6 +7,7 @@ code's comments and strings are looked up in the .toml file beside each Chinese 
 
 import copy
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -157,7 +158,11 @@ def _run(lesson: NotebookNode, folder: Path) -> tuple[NotebookNode, list[str]]:
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             client.execute(
-                cwd=scratch, cleanup_kc=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+                cwd=scratch,
+                env=os.environ | {"LESSONS_SLIDE_FIGURES": "1"},
+                cleanup_kc=True,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
             )
     except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
         return lesson, [f"It did not run to its end, so its outputs are not renewed.\n{error}"]

@@ -1,6 +1,7 @@
 """One look for every figure, with a Chinese font that comes from a package, not from the system."""
 
 import io
+import os
 from typing import Any
 
 import matplotlib as mpl
@@ -13,6 +14,7 @@ from matplotlib.text import Text
 from pylopdf_fonts_zh_cn import sans_path
 
 from lessons_lib.language import choose_language, translate_in_figure
+from lessons_lib.plots.for_slides import slide_drawings
 
 # The Okabe-Ito colours, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = PALETTE = (
@@ -77,6 +79,16 @@ class CourseFigure(Figure):
         """A notebook stores this beside the picture, and pages use it as the alternative text."""
         said = (" ".join(text.get_text().split()) for text in self.translated_texts())
         return "; ".join(dict.fromkeys(filter(None, said)))
+
+    def for_slides(self) -> dict[str, Any]:
+        """What a notebook stores for the slides. It takes time, so it is made only on request."""
+        if os.environ.get("LESSONS_SLIDE_FIGURES") != "1":
+            return {}
+        self.translated_texts()
+        return {"slides": {"title": self.get_suptitle(), "drawings": slide_drawings(self)}}
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
+        return {}, self.for_slides()  # IPython adds the picture and the text
 
 
 def blank_figure(size: tuple[float, float]) -> Figure:

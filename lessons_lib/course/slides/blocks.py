@@ -1,31 +1,33 @@
-"""A lesson's cells as blocks of HTML, each small enough to be placed on a slide whole."""
+"""The parts that a slide is made of, and how Markdown and code become such parts."""
 
-import base64
-import io
+import ast
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from html import escape
 
 from latex2mathml.converter import convert
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 from mdit_py_plugins.dollarmath import dollarmath_plugin
-from nbformat import NotebookNode
-from PIL import Image
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-MAX_LINES = 21  # of code or printed text, on a slide of 1280 by 720
-FIGURE_WIDTH, FIGURE_HEIGHT = 1160, 440
-QUESTION = re.compile(r"<strong>(Predict|预测)")
+QUESTION = re.compile(r"\*\*(Predict|预测)")
+_KINDS = {"table": "table", "math_block": "formula", "bullet_list": "list", "ordered_list": "list"}
+# Code, formulas, links, emphasis, quotations and brackets. No sentence ends inside one.
+_SPAN = re.compile(
+    r'`.+?`|\$.+?\$|\[.+?\]\(.+?\)|\*\*.+?\*\*|\*\S.*?\*|".+?"|“.+?”|\(.+?\)|（.+?）', re.DOTALL
+)
+_END = re.compile(r"(?<!et al)(?<!e\.g)(?<!i\.e)[.?!]\s+|[。？！]\s*")
 
 
 @dataclass(frozen=True)
 class Block:
-    kind: str  # "heading", "prose", "question", "code", "printed", "figure" or "html"
+    kind: str  # also its class in slides.css
     html: str
-    leads: bool = False  # it introduces the next block, so the two share a slide if they can
+    source: str = ""  # the Markdown of a paragraph or a heading
+    spare: bool = False  # it is also in the notes or behind a button, so a full slide can drop it
 
 
 def _mathml(latex: str, options: dict[str, bool]) -> str:
@@ -36,76 +38,72 @@ MARKDOWN = MarkdownIt("commonmark").enable("table").use(dollarmath_plugin, rende
 
 
 def markdown_blocks(text: str) -> list[Block]:
-    """One block for each heading, paragraph, list, table, formula and piece of code."""
+    """One block for each heading, paragraph, list, table, formula, hint and piece of code."""
     text = re.sub(r"\]\((\w+)\.ipynb\)", r"](\1.html)", text)
     blocks: list[Block] = []
     for node in SyntaxTreeNode(MARKDOWN.parse(text)).children:
         html = MARKDOWN.renderer.render(node.to_tokens(), MARKDOWN.options, {})
+        source = node.children[0].content if node.type in ("paragraph", "heading") else ""
         if blocks and blocks[-1].html.count("<details") > blocks[-1].html.count("</details"):
-            blocks[-1] = Block("prose", blocks[-1].html + html)  # a folded hint stays whole
+            blocks[-1] = Block("hint", blocks[-1].html + html)
+        elif html.startswith("<details"):
+            blocks.append(Block("hint", html))
         elif node.type == "fence":
-            blocks += code_blocks(node.content) if node.info == "python" else _printed(node.content)
-        elif QUESTION.search(html):
-            blocks = [replace(block, leads=True) for block in blocks]  # what it asks about
-            blocks.append(Block("question", html))
-        elif blocks and blocks[-1].kind == "question":  # its choices
-            blocks[-1] = Block("question", blocks[-1].html + html)
+            blocks += code_blocks(node.content) if node.info == "python" else printed(node.content)
         elif node.type == "heading":
-            blocks.append(Block("heading", html, leads=True))
-        elif node.type == "math_block":
-            blocks[-1:] = [replace(block, leads=True) for block in blocks[-1:]]
-            blocks.append(Block("prose", html, leads=True))
-        else:
-            blocks.append(Block("prose", html, leads=html.endswith((":</p>\n", "：</p>\n"))))
+            blocks.append(Block(node.tag, MARKDOWN.renderInline(source), source))
+        elif "<img " in html:
+            blocks.append(Block("picture", html))
+        elif node.type == "paragraph":
+            blocks.append(Block("question" if QUESTION.match(source) else "prose", html, source))
+        elif node.type != "hr":
+            blocks.append(Block(_KINDS.get(node.type, "text"), html))
     return blocks
 
 
-def code_blocks(source: str, *, leads: bool = False) -> list[Block]:
-    # No tag spans two lines, so the text can be cut at any line break.
-    coloured = highlight(source, PythonLexer(), HtmlFormatter(nowrap=True))
-    return [Block("code", f"<pre>{piece}</pre>", leads) for piece in _pieces(coloured)]
+def sentences(paragraph: str) -> list[str]:
+    """A paragraph of Markdown, cut so that each piece is Markdown too."""
+
+    def hidden(span: re.Match[str]) -> str:
+        stop = re.search(r'[.?!。？！](?=(\*+|["”)）])$)', span[0])
+        return "x" * (len(span[0]) - 1) + (stop[0] if stop else "x")
+
+    ends = [end.end() for end in _END.finditer(_SPAN.sub(hidden, paragraph))]
+    pieces = (paragraph[a:b] for a, b in zip([0, *ends], [*ends, None], strict=True))
+    return [piece for piece in pieces if piece.strip()]
 
 
-def output_blocks(outputs: list[NotebookNode]) -> list[Block]:
-    """The stored results of a cell, without its progress messages."""
-    blocks = []
-    for output in outputs:
-        data = output.get("data", {})
-        if output.get("name") == "stdout":
-            blocks += _printed(output.text)
-        elif "controls-note" in data.get("text/html", ""):
-            continue  # live controls need a kernel; their first picture is the next output
-        elif "text/html" in data:
-            blocks.append(Block("html", data["text/html"]))
-        elif "image/png" in data:
-            blocks.append(_figure(output))
-        elif "text/markdown" in data:
-            blocks += markdown_blocks(data["text/markdown"])
-        elif "text/plain" in data:
-            blocks += _printed(data["text/plain"])
-    return blocks
+def paragraph(kind: str, pieces: list[str], *, spare: bool = False) -> list[Block]:
+    html = MARKDOWN.renderInline("".join(pieces))
+    return [Block(kind, f"<p>{html}</p>", spare=spare)] if pieces else []
 
 
-def _printed(text: str) -> list[Block]:
-    return [Block("printed", f"<pre>{piece}</pre>") for piece in _pieces(escape(text))]
+def code_blocks(source: str) -> list[Block]:
+    """One block for each definition, so that a slide can end between two."""
+    pieces = re.split(r"\n\n\n(?=\S)", source.strip("\n"))
+    # No tag of the coloured text spans two lines.
+    coloured = (highlight(piece, PythonLexer(), HtmlFormatter(nowrap=True)) for piece in pieces)
+    return [_listing("code", html) for html in coloured if html.strip()]
 
 
-def _pieces(text: str) -> list[str]:
-    """Cut a long listing into pieces that fit, between definitions or at a blank line."""
-    pieces, lines = [], text.strip("\n").split("\n")
-    while len(lines) > MAX_LINES:
-        blanks = [n for n in range(MAX_LINES // 3, MAX_LINES + 1) if not lines[n]]
-        cut = max(blanks, key=lambda n: (not lines[n - 1], n), default=MAX_LINES)
-        pieces.append(lines[:cut])
-        lines = lines[cut:]
-    return ["\n".join(piece).strip("\n") for piece in [*pieces, lines]]
+def printed(text: str) -> list[Block]:
+    plain = re.sub(r"\x1b\[[\d;]*m", "", text)
+    return [_listing("printed", escape(plain))] if plain.strip() else []
 
 
-def _figure(output: NotebookNode) -> Block:
-    png = output.data["image/png"]
-    width, height = Image.open(io.BytesIO(base64.b64decode(png))).size
-    # A small figure grows, but leaves room for a sentence. A tall one may take the whole slide.
-    scale = min(FIGURE_WIDTH / width, max(FIGURE_HEIGHT / height, 1), 1.6)
-    alt = escape(output.metadata.get("image/png", {}).get("alt", ""))
-    image = f'<img width="{width * scale:.0f}" alt="{alt}" src="data:image/png;base64,{png}">'
-    return Block("figure", image)
+def _listing(kind: str, html: str) -> Block:
+    lines = "".join(f"<div>{line}</div>" for line in html.strip("\n").split("\n"))
+    return Block(kind, f"<pre>{lines}</pre>")
+
+
+def without(source: str, *kinds: type[ast.stmt]) -> str:
+    """A cell's code without its magics, and without its own statements of these kinds."""
+    lines = [line for line in source.split("\n") if not line.startswith(("%", "!"))]
+    try:
+        statements = ast.parse("\n".join(lines)).body
+    except SyntaxError:  # such as a cell in another language, which is then shown as it is
+        return source
+    for statement in reversed(statements):
+        if isinstance(statement, kinds):
+            del lines[statement.lineno - 1 : statement.end_lineno]
+    return re.sub(r"\n{3,}", "\n\n\n", "\n".join(lines)).strip("\n")

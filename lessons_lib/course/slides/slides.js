@@ -1,54 +1,103 @@
-// Moves what does not fit on a slide to a new one, and then starts reveal.js.
+// Fits each slide to the screen without making anything smaller, and then starts reveal.js.
 
-const SMALLEST = 0.75; // a block that is still too tall at this size scrolls instead
-const SQUEEZE = 1.08; // so little too much is shrunk to fit, and not given a slide of its own
-const overflows = (page, allowed = 1) => page.scrollHeight > allowed * page.clientHeight;
+const GROWTH = [1.45, 1.3, 1.15];
+const overflows = (page) => page.scrollHeight > page.clientHeight || page.scrollWidth > page.clientWidth;
+const wraps = (pre) => [...pre.children].some((line) => line.offsetHeight > 2 * parseFloat(getComputedStyle(pre).fontSize));
+// What holds the lines, rows or items between which a block can be cut.
+const rowsOf = (block) => block.querySelector(":scope > :is(pre, ul, ol), :scope > table > tbody, :scope.html > div");
 
 function addPageAfter(page) {
+  const blocks = [...page.children];
+  page.replaceChildren();
   const slide = page.parentElement.cloneNode(true);
-  slide.querySelector(".page").replaceChildren();
+  page.append(...blocks);
   page.parentElement.after(slide);
   return slide.querySelector(".page");
 }
 
+// Drops the blocks that the notes or the Code button also hold: code first, and then sentences.
+function dropSpares(page) {
+  for (const kind of [".code.spare", ".spare"]) {
+    if (overflows(page)) page.querySelectorAll(kind).forEach((block) => block.remove());
+  }
+}
+
+// Takes from a page's last block the rows that do not fit, and returns them as a new block.
+function cut(page, block) {
+  const rest = block.cloneNode(true);
+  const [kept, moved] = [rowsOf(block), rowsOf(rest)];
+  const rows = [...kept.children];
+  const room = page.getBoundingClientRect().bottom - 14;
+  let count = rows.filter((row) => row.getBoundingClientRect().bottom <= room).length;
+  count = Math.max(1, Math.min(count, rows.length - 3)); // no slide for a line or two
+  const gap = rows.findLastIndex((row, n) => n <= count && n >= count / 2 && !row.textContent.trim());
+  if (gap > 0) count = gap;
+  rows.slice(count).forEach((row) => row.remove());
+  [...moved.children].slice(0, gap > 0 ? count + 1 : count).forEach((row) => row.remove());
+  return rest;
+}
+
+// Moves what does not fit to new slides. A caption is never left behind without its subject.
 function flow(page) {
-  const blocks = [...page.children];
+  const waiting = [...page.children];
   page.replaceChildren();
-  for (const block of blocks) {
+  while (waiting.length) {
+    const block = waiting.shift();
+    const alone = [...page.children].every((other) => other.matches(".caption, .still"));
     page.append(block);
-    if (!overflows(page, SQUEEZE) || page.children.length === 1) continue;
-    const [full, next] = [page, addPageAfter(page)];
-    next.append(block);
-    while (full.lastElementChild?.matches(".leads")) {
-      const lead = full.lastElementChild;
-      next.prepend(lead);
-      if (overflows(next, SQUEEZE) && !lead.matches(".heading")) {
-        full.append(lead);
-        break;
-      }
-    }
-    if (!full.children.length) full.parentElement.remove();
-    page = next;
+    if (!overflows(page)) continue;
+    if (!alone) waiting.unshift(page.removeChild(block));
+    else if (rowsOf(block)?.children.length > 1) waiting.unshift(cut(page, block));
+    if (waiting.length) page = addPageAfter(page);
   }
 }
 
-function shrink(page) {
-  for (let zoom = 1; overflows(page) && zoom >= SMALLEST; zoom -= 1 / 32) {
-    for (const block of page.children) block.style.zoom = zoom;
+function grow(page) {
+  const listings = [...page.querySelectorAll("pre")];
+  for (const growth of [...GROWTH, 1]) {
+    page.style.setProperty("--grow", growth);
+    if (!overflows(page) && !listings.some(wraps)) return;
   }
 }
 
-// Pictures and attention viewers must have their final size before anything is measured.
-await Promise.all([...document.images].map((image) => image.decode()));
+function fitTitle(title) {
+  const size = parseFloat(getComputedStyle(title).fontSize);
+  title.replaceChildren(Object.assign(document.createElement("span"), { innerHTML: title.innerHTML }));
+  for (const each of [size, 0.85 * size, 0.75 * size, 24]) {
+    title.style.fontSize = `${each}px`;
+    if (title.firstChild.offsetHeight <= title.clientHeight) return;
+  }
+}
+
+// Fonts, pictures and attention viewers must have their final size before anything is measured.
+await Promise.allSettled([...document.fonts].map((font) => font.load()));
+await Promise.allSettled([...document.images].map((image) => image.decode()));
 while (document.querySelector(".av:not(.av-live)")) await new Promise((go) => setTimeout(go, 20));
 
-document.querySelectorAll(".page").forEach(flow);
-let section = "";
-for (const page of document.querySelectorAll(".page")) {
-  shrink(page);
-  section = page.querySelector("h2")?.textContent ?? section;
-  page.parentElement.querySelector("footer span").textContent = section;
+const all = (selector) => [...document.querySelectorAll(selector)];
+for (const details of all("footer details")) {
+  const opened = Object.assign(document.createElement("div"), { className: "opened" });
+  opened.append(...[...details.childNodes].filter((node) => node.nodeName !== "SUMMARY"));
+  details.append(opened);
+  details.name = "opened"; // one at a time
 }
+for (const viewer of all(".viewer")) viewer.classList.toggle("few", viewer.querySelectorAll(".av-word").length <= 16);
+for (const pre of all(".page pre").filter(wraps)) pre.classList.add("narrow");
+all("section > h2").forEach(fitTitle);
+for (const page of all(".page").filter(overflows)) {
+  dropSpares(page);
+  if (overflows(page)) flow(page);
+}
+all(".page:not(:has(.figure, .picture, .viewer))").forEach(grow);
+
+// ← and → always turn the slide. In the viewer, ↑ and ↓ move from word to word.
+addEventListener("keydown", (event) => {
+  if (["ArrowLeft", "ArrowRight"].includes(event.key) && event.target.closest(".av, footer")) {
+    event.stopPropagation();
+    event.preventDefault();
+    event.key === "ArrowLeft" ? Reveal.prev() : Reveal.next();
+  }
+}, { capture: true });
 
 document.querySelector("main").classList.add("reveal");
 Reveal.initialize({
@@ -61,8 +110,10 @@ Reveal.initialize({
   hash: true,
   slideNumber: "c/t",
   transition: "none",
-  // The viewer takes the keys that it uses. An arrow that moved nothing was at the end of its row.
-  keyboardCondition: (event) =>
-    !event.defaultPrevented || (event.key.startsWith("Arrow") && event.target === document.activeElement),
+  plugins: [RevealNotes],
+  keyboardCondition: (event) => !event.defaultPrevented, // the viewer took it
 });
-Reveal.on("slidechanged", () => document.activeElement.blur()); // or a viewer out of sight keeps them
+Reveal.on("slidechanged", () => {
+  document.activeElement.blur(); // or a viewer out of sight keeps the keys
+  for (const details of all("footer [open]")) details.open = false;
+});

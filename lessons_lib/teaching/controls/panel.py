@@ -16,6 +16,7 @@ from IPython.display import Image, display
 from matplotlib.figure import Figure
 
 from lessons_lib.language import translate
+from lessons_lib.plots.style import CourseFigure
 
 # A saved widget outlives its kernel, and JupyterLab then prints an error in its place. These
 # styles show the widgets while they work, and the note and the ordinary output at all other times.
@@ -69,13 +70,14 @@ class Controls:
     def _picture(self, values: dict[str, Any]) -> dict[str, Any]:
         """What `draw` gives, as a notebook stores an output."""
         drawn = self.draw(**values)
+        slides = drawn.for_slides() if isinstance(drawn, CourseFigure) else {}
         if isinstance(drawn, Figure):
             buffer = io.BytesIO()
             drawn.savefig(buffer, format="png")
             drawn = Image(buffer.getvalue(), alt=drawn.get_suptitle())
         shell: Any = get_ipython()
         data, metadata = shell.display_formatter.format(drawn)
-        return {"output_type": "display_data", "data": data, "metadata": metadata}
+        return {"output_type": "display_data", "data": data, "metadata": metadata | slides}
 
 
 def _someone_is_watching() -> bool:
