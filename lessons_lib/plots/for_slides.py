@@ -70,7 +70,7 @@ def _fitted(original: Figure, panel: int | None = None) -> Figure:
         if box := text.get_bbox_patch():
             box.set_boxstyle("round", pad=0.2 if height > HEIGHT else 0.3)
     figure.draw_without_rendering()
-    for remedy in (_stack_legends, _share_label, _turn_ticks, _thin_ticks):
+    for remedy in (_stack_legends, _share_ticks, _share_label, _turn_ticks, _thin_ticks):
         if remedy(figure):
             figure.draw_without_rendering()
     return figure
@@ -105,15 +105,27 @@ def _stack_legends(figure: Figure) -> bool:
     for legend in wide:
         names = [text.get_text() for text in legend.get_texts()]
         look = {"loc": "outside lower center", "ncols": math.ceil(len(names) / 2), "fontsize": TEXT}
-        legend.remove()
+        figure.legends.remove(legend)  # a copy's own `remove` would look in the original
         figure.legend(legend.legend_handles, names, **look)
     return bool(wide)
+
+
+def _share_ticks(figure: Figure) -> bool:
+    """Three or more maps with the same rows name them once."""
+    panels = _panels(figure)
+    rows = {tuple(label.get_text() for label in _tick_labels(axes.yaxis)) for axes in panels}
+    side_by_side = len({round(axes.get_position().y0, 2) for axes in panels}) == 1
+    if len(panels) < 3 or len(rows) > 1 or not side_by_side:
+        return False
+    for axes in panels[1:]:
+        axes.tick_params(labelleft=False)
+    return True
 
 
 def _share_label(figure: Figure) -> bool:
     """Panels whose one label has no room to be repeated show it once."""
     labels = [axes.xaxis.label for axes in _panels(figure)]
-    if len({label.get_text() for label in labels}) > 1 or not _touch(labels):
+    if len({label.get_text() for label in labels}) > 1 or not _touch(labels, gap=20):
         return False
     for label in labels[1:]:
         label.set_text("")
@@ -150,10 +162,10 @@ def _tick_labels(axis: Axis) -> list[Text]:
     return [each for each in axis.get_ticklabels() if low <= each.get_position()[along] <= high]
 
 
-def _touch(labels: list[Text]) -> bool:
+def _touch(labels: list[Text], gap: float = 0) -> bool:
     # The boxes of slanted labels overlap where their letters do not.
     inks = [_ink(each) for each in labels if each.get_text() and each.get_rotation() % 90 == 0]
-    return any(a.overlaps(b) for a, b in pairwise(inks))
+    return any(a.padded(gap).overlaps(b) for a, b in pairwise(inks))
 
 
 def _ink(text: Text) -> Bbox:

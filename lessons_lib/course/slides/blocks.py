@@ -3,7 +3,8 @@
 import ast
 import re
 from dataclasses import dataclass
-from html import escape
+from html import escape, unescape
+from unicodedata import east_asian_width
 
 from latex2mathml.converter import convert
 from markdown_it import MarkdownIt
@@ -92,8 +93,12 @@ def printed(text: str) -> list[Block]:
 
 
 def _listing(kind: str, html: str) -> Block:
-    lines = "".join(f"<div>{line}</div>" for line in html.strip("\n").split("\n"))
-    return Block(kind, f"<pre>{lines}</pre>")
+    """A slide can end after any line. The longest line says how large the letters can be."""
+    lines = html.strip("\n").split("\n")
+    texts = (unescape(re.sub(r"<[^>]*>", "", line)) for line in lines)
+    columns = max(sum(1 + (east_asian_width(letter) in "WF") for letter in t) for t in texts)
+    rows = "".join(f"<div>{line}</div>" for line in lines)
+    return Block(kind, f'<pre style="--columns:{columns}">{rows}</pre>')
 
 
 def without(source: str, *kinds: type[ast.stmt]) -> str:

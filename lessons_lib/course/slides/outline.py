@@ -101,6 +101,8 @@ class _Builder:
                 self.slides[-1].hints.append(block.html)
             else:
                 self._show([block])
+        if cell.id in self.explanations:
+            self.end_section()
 
     def add_code(self, cell: NotebookNode) -> None:
         last = self.slides[-1] if self.slides else Slide("cover", "")
@@ -197,6 +199,8 @@ class _Builder:
     def _explain(self, why: Block) -> None:
         """Its first sentence names the answer, which is the slide's title already."""
         pieces = sentences(why.source)[1:]
+        if why.source.endswith((":", "：")):  # it goes on to introduce a table
+            self.waiting += markdown_blocks(pieces.pop())
         self.slides[-1].blocks += paragraph("caption", _points(pieces) or pieces[:2], spare=True)
 
     def _exercise(self, blocks: list[Block]) -> None:

@@ -1,8 +1,6 @@
 // Fits each slide to the screen without making anything smaller, and then starts reveal.js.
 
-const GROWTH = [1.45, 1.3, 1.15];
 const overflows = (page) => page.scrollHeight > page.clientHeight || page.scrollWidth > page.clientWidth;
-const wraps = (pre) => [...pre.children].some((line) => line.offsetHeight > 2 * parseFloat(getComputedStyle(pre).fontSize));
 // What holds the lines, rows or items between which a block can be cut.
 const rowsOf = (block) => block.querySelector(":scope > :is(pre, ul, ol), :scope > table > tbody, :scope.html > div");
 
@@ -52,20 +50,11 @@ function flow(page) {
   }
 }
 
-function grow(page) {
-  const listings = [...page.querySelectorAll("pre")];
-  for (const growth of [...GROWTH, 1]) {
-    page.style.setProperty("--grow", growth);
-    if (!overflows(page) && !listings.some(wraps)) return;
-  }
-}
-
-function fitTitle(title) {
-  const size = parseFloat(getComputedStyle(title).fontSize);
-  title.replaceChildren(Object.assign(document.createElement("span"), { innerHTML: title.innerHTML }));
-  for (const each of [size, 0.85 * size, 0.75 * size, 24]) {
-    title.style.fontSize = `${each}px`;
-    if (title.firstChild.offsetHeight <= title.clientHeight) return;
+// Gives each element the first size at which it fits.
+function chooseSize(elements, sizes, tooLarge) {
+  for (const size of sizes) {
+    for (const element of elements) element.style.setProperty("--grow", size);
+    elements = elements.filter(tooLarge);
   }
 }
 
@@ -82,13 +71,13 @@ for (const details of all("footer details")) {
   details.name = "opened"; // one at a time
 }
 for (const viewer of all(".viewer")) viewer.classList.toggle("few", viewer.querySelectorAll(".av-word").length <= 16);
-for (const pre of all(".page pre").filter(wraps)) pre.classList.add("narrow");
-all("section > h2").forEach(fitTitle);
+const tooTall = (title) => title.firstChild.offsetHeight > title.clientHeight;
+chooseSize(all("section > h2"), [1, 0.85, 0.75, 0.67], tooTall);
 for (const page of all(".page").filter(overflows)) {
   dropSpares(page);
   if (overflows(page)) flow(page);
 }
-all(".page:not(:has(.figure, .picture, .viewer))").forEach(grow);
+chooseSize(all(".page:not(:has(.figure, .picture, .viewer))"), [1.45, 1.3, 1.15, 1], overflows);
 
 // ← and → always turn the slide. In the viewer, ↑ and ↓ move from word to word.
 addEventListener("keydown", (event) => {
