@@ -19,12 +19,15 @@
       const scale = matrix ? Math.hypot(matrix.a, matrix.b) : Reveal.getScale() * element.currentCSSZoom;
       const size = parseFloat(getComputedStyle(element).fontSize) * scale;
       smallest = Math.min(smallest, size);
-      if (size < 21.995) fault(`${size.toFixed(1)} px`);
+      if (size < 22) fault(`${size.toFixed(1)} px`);
     }
     const page = slide.querySelector(".page");
-    if (page.scrollHeight > page.clientHeight) fault(`${page.scrollHeight - page.clientHeight} px too tall`);
+    for (const tab of [null, ...slide.querySelectorAll(".av-tabs button")]) {
+      tab?.click();
+      if (page.scrollHeight > page.clientHeight) fault(`too tall by ${page.scrollHeight - page.clientHeight}`);
+    }
     if (page.scrollWidth > page.clientWidth) fault("too wide");
-    if (!page.querySelector(":scope > :not(.caption, .still)") && index) fault("no subject");
+    if (!page.querySelector(":scope > :not(.caption)") && index) fault("no subject");
     for (const part of slide.querySelectorAll(":scope > h2 > *, footer summary, .opened")) {
       const box = part.getBoundingClientRect();
       if (box.top < 0 || box.left < 0 || box.bottom > 720 || box.right > 1280) fault("off the slide");

@@ -25,8 +25,9 @@ from tests.course.tiny_course import exercise
 if not all(map(find_spec, EXTRAS["slides"])):
     pytest.skip("no slides: install the `slides` extra to run this", allow_module_level=True)
 
-from lessons_lib.course.slides.blocks import markdown_blocks, sentences
+from lessons_lib.course.slides.blocks import markdown_blocks
 from lessons_lib.course.slides.outline import outline
+from lessons_lib.course.slides.prose import sentences
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 MEASURE = Path(__file__).with_name("measure_slides.js").read_text(encoding="utf-8")
@@ -76,7 +77,7 @@ def test_a_sentence_never_ends_inside_code_a_formula_a_quotation_or_bold_words(p
 
 
 def test_the_room_sees_the_point_and_the_introduction_and_the_speaker_has_all():
-    aside = "This aside goes on and on. " * 9
+    aside = "This aside goes " + "on and " * 30 + "on. "
     first, second = slides_of(
         new_markdown_cell(f"{aside}A **mask** hides keys. {aside}Here is one:"),
         printing("import torch\nprint(mask)\nassert mask.any()", "<bos> $x$"),
@@ -115,7 +116,7 @@ def test_the_room_is_not_told_to_use_a_control_that_is_a_picture():
         new_markdown_cell("Move the slider."),
         new_code_cell("controls()", outputs=[note, picture("")]),
     )
-    assert seen(slide).split("\n")[1].startswith("A still picture")
+    assert slide.remark.startswith("A still picture")
     assert not re.search("slider|Run it", seen(slide))
     assert plain("".join(slide.notes)).strip() == "In the notebook only:Move the slider."
 

@@ -3,7 +3,7 @@
 import ast
 import re
 from dataclasses import dataclass
-from html import escape, unescape
+from html import escape
 from unicodedata import east_asian_width
 
 from latex2mathml.converter import convert
@@ -16,11 +16,6 @@ from pygments.lexers import PythonLexer
 
 QUESTION = re.compile(r"\*\*(Predict|预测)")
 _KINDS = {"table": "table", "math_block": "formula", "bullet_list": "list", "ordered_list": "list"}
-# Code, formulas, links, emphasis, quotations and brackets. No sentence ends inside one.
-_SPAN = re.compile(
-    r'`.+?`|\$.+?\$|\[.+?\]\(.+?\)|\*\*.+?\*\*|\*\S.*?\*|".+?"|“.+?”|\(.+?\)|（.+?）', re.DOTALL
-)
-_END = re.compile(r"(?<!et al)(?<!e\.g)(?<!i\.e)[.?!]\s+|[。？！]\s*")
 
 
 @dataclass(frozen=True)
@@ -62,43 +57,27 @@ def markdown_blocks(text: str) -> list[Block]:
     return blocks
 
 
-def sentences(paragraph: str) -> list[str]:
-    """A paragraph of Markdown, cut so that each piece is Markdown too."""
-
-    def hidden(span: re.Match[str]) -> str:
-        stop = re.search(r'[.?!。？！](?=(\*+|["”)）])$)', span[0])
-        return "x" * (len(span[0]) - 1) + (stop[0] if stop else "x")
-
-    ends = [end.end() for end in _END.finditer(_SPAN.sub(hidden, paragraph))]
-    pieces = (paragraph[a:b] for a, b in zip([0, *ends], [*ends, None], strict=True))
-    return [piece for piece in pieces if piece.strip()]
-
-
-def paragraph(kind: str, pieces: list[str], *, spare: bool = False) -> list[Block]:
-    html = MARKDOWN.renderInline("".join(pieces))
-    return [Block(kind, f"<p>{html}</p>", spare=spare)] if pieces else []
-
-
 def code_blocks(source: str) -> list[Block]:
-    """One block for each definition, so that a slide can end between two."""
-    pieces = re.split(r"\n\n\n(?=\S)", source.strip("\n"))
-    # No tag of the coloured text spans two lines.
+    """One block for each definition and method, so that a slide can end between two."""
+    pieces = re.split(r"\n\n\n(?=\S)|\n\n(?=    (?:def |@))", source.strip("\n"))
     coloured = (highlight(piece, PythonLexer(), HtmlFormatter(nowrap=True)) for piece in pieces)
-    return [_listing("code", html) for html in coloured if html.strip()]
+    return [_listing("code", html, source) for html in coloured if html.strip()]
 
 
 def printed(text: str) -> list[Block]:
     plain = re.sub(r"\x1b\[[\d;]*m", "", text)
-    return [_listing("printed", escape(plain))] if plain.strip() else []
+    return [_listing("printed", escape(plain), plain)] if plain.strip() else []
 
 
-def _listing(kind: str, html: str) -> Block:
-    """A slide can end after any line. The longest line says how large the letters can be."""
-    lines = html.strip("\n").split("\n")
-    texts = (unescape(re.sub(r"<[^>]*>", "", line)) for line in lines)
-    columns = max(sum(1 + (east_asian_width(letter) in "WF") for letter in t) for t in texts)
-    rows = "".join(f"<div>{line}</div>" for line in lines)
-    return Block(kind, f'<pre style="--columns:{columns}">{rows}</pre>')
+def _listing(kind: str, html: str, text: str) -> Block:
+    """A slide can end after any line, as no tag spans two. The longest sets the letters' size."""
+    widest = max(text.split("\n"), key=_columns)
+    rows = "".join(f"<div>{line}</div>" for line in html.strip("\n").split("\n"))
+    return Block(kind, f'<pre style="--columns:{_columns(widest)}">{rows}</pre>')
+
+
+def _columns(line: str) -> int:
+    return sum(1 + (east_asian_width(letter) in "WF") for letter in line)
 
 
 def without(source: str, *kinds: type[ast.stmt]) -> str:

@@ -1,8 +1,8 @@
 """Which slides a lesson makes.
 
 A slide has one subject: a figure, a table, a formula, some code, a question or an exercise. All
-the prose goes into its notes. Of that, the room sees only the sentences with bold words, and the
-one that introduces the subject. `slides.js` then fits each slide to the screen.
+the prose goes into its notes. Of that, the room sees only a few sentences: those with bold words,
+and those that introduce the subject. `slides.js` then fits each slide to the screen.
 """
 
 import ast
@@ -18,11 +18,10 @@ from lessons_lib.course.slides.blocks import (
     Block,
     code_blocks,
     markdown_blocks,
-    paragraph,
-    sentences,
     without,
 )
 from lessons_lib.course.slides.outputs import is_control, output_blocks
+from lessons_lib.course.slides.prose import excerpt, points, sentences, statement
 
 WORDS = {
     "en": {
@@ -44,7 +43,6 @@ WORDS = {
 }
 LARGE = ("figure", "picture", "viewer")  # each needs a slide to itself
 IMPORTS = (ast.Import, ast.ImportFrom)
-SHORT = 200  # bytes: so short a paragraph is shown whole above its subject
 
 
 @dataclass
@@ -55,6 +53,7 @@ class Slide:
     notes: list[str] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
     code: list[Block] = field(default_factory=list)  # behind the button
+    remark: str = ""  # at the foot
 
 
 def outline(lesson: NotebookNode, *, lang: str) -> list[Slide]:
@@ -77,6 +76,7 @@ class _Builder:
         self.title = ""
         self.opening = False  # the section has no slide yet
         self.waiting: list[Block] = []  # paragraphs whose subject has not come yet
+        self.setting: list[Block] = []  # the last slide, if it only prepared what comes next
 
     def add_markdown(self, cell: NotebookNode) -> None:
         blocks = markdown_blocks(cell.source)
@@ -89,43 +89,44 @@ class _Builder:
             block = blocks.pop(0)
             if re.fullmatch(r"h\d", block.kind):
                 self.end_section()
-                self.title, self.opening = block.html, True
+                self.title, self.opening, self.setting = block.html, True, []
                 if block.kind == "h1":
                     self._start("cover")
             elif block.kind == "question":
-                choices = [blocks.pop(0)] if blocks and blocks[0].kind == "list" else []
-                self._ask([block, *choices])
+                kinds = [each.kind for each in blocks[:2]]
+                count = kinds.index("list") + 1 if "list" in kinds else 0  # up to its choices
+                self._ask([block, *blocks[:count]])
+                del blocks[:count]
             elif block.kind == "prose":
                 self.waiting.append(block)
             elif block.kind == "hint" and self.slides:
                 self.slides[-1].hints.append(block.html)
             else:
-                self._show([block])
+                self._show([block], [])
         if cell.id in self.explanations:
             self.end_section()
 
     def add_code(self, cell: NotebookNode) -> None:
-        last = self.slides[-1] if self.slides else Slide("cover", "")
         blank = remove_solutions(cell.source, self.lang)
         results = output_blocks(cell.outputs) if blank == cell.source else []
         whole = code_blocks(blank)
         shown = code_blocks(without(blank, *IMPORTS, *[ast.Assert] * bool(results)))
-        spare = [replace(block, spare=True) for block in shown]
         if cell.id in self.answers:
             self._answer(self.answers[cell.id], results, whole)
-        elif results and all(block.kind == "code" for block in results):  # from show_source
-            self._show(results)
+        elif any(block.kind == "code" for block in results):  # from show_source
+            self._show(results, [])
         elif any(block.kind in LARGE for block in results):
-            self._show(results, code=whole, still=any(map(is_control, cell.outputs)))
+            still = self.words["still_viewer" if results[-1].kind == "viewer" else "still"]
+            self._show(results, whole, still if any(map(is_control, cell.outputs)) else "")
+        elif self._on_cover() and not results:  # it only sets the lesson up
+            self.slides[-1].code += whole
+        elif self._goes_with_last(results):
+            self.slides[-1].blocks += _spare(shown + results)
+            self.slides[-1].code += whole + results
         elif results:
-            self._show(spare + results, code=whole)
-        elif self._on_cover():  # it only sets the lesson up
-            last.code += whole
-        elif not self.waiting and not self.opening and last.kind in ("question", "exercise"):
-            last.blocks += spare
-            last.code += whole
+            self._show(_spare(shown) + results, whole)
         elif shown:
-            self._show(shown)
+            self._show(shown, [])
 
     def end_section(self) -> None:
         """What is still waiting introduces nothing."""
@@ -135,20 +136,33 @@ class _Builder:
 
     def _start(self, kind: str, title: str = "") -> Slide:
         self.slides.append(Slide(kind, title or self.title))
-        self.opening = False
+        self.opening, self.setting = False, []
         return self.slides[-1]
 
     def _on_cover(self) -> bool:
         return bool(self.slides) and self.slides[-1].kind == "cover" and not self.opening
 
+    def _goes_with_last(self, results: list[Block]) -> bool:
+        """Code that no prose introduces, and that prints a line at most, is no idea of its own."""
+        if not self.slides or self.opening or self.waiting:
+            return False
+        one_line = [(block.kind, block.html.count("<div>")) for block in results] == [("printed", 1)]
+        return not results or (one_line and self.slides[-1].kind == "idea")
+
     def _comment(self, block: Block) -> None:
         """A paragraph with no subject is the last slide's notes, unless it makes a point."""
         pieces = sentences(block.source)
-        points = _points(pieces) or (pieces[:2] if self.opening or not self.slides else [])
         if self._on_cover():
-            self.slides[-1].blocks += paragraph("point", points or pieces[:1], spare=not points)
-        elif points:
-            self._start("idea").blocks += paragraph("point", points)
+            if not self.slides[-1].blocks:
+                self.slides[-1].blocks += excerpt("point", pieces, [0])
+            elif not points(pieces):
+                self.slides[-1].blocks += excerpt("point", pieces[:1], [0], spare=True)
+        elif self.opening or not self.slides:
+            self._start("idea").blocks += statement(pieces) or excerpt("point", pieces, [0])
+        elif said := statement(pieces):
+            last = self.slides[-1]
+            on_figure = last.kind == "idea" and last.blocks[-1].kind in ("figure", "picture")
+            (last if on_figure else self._start("idea")).blocks += said
         self.slides[-1].notes.append(block.html)
 
     def _lead(self) -> Block:
@@ -157,35 +171,35 @@ class _Builder:
         self.end_section()
         return lead
 
-    def _show(self, blocks: list[Block], code: list[Block] | None = None, still: bool = False) -> None:
+    def _show(self, blocks: list[Block], code: list[Block], remark: str = "") -> None:
         lead = self._lead()
         pieces = sentences(lead.source)
-        points, caption = _points(pieces[:-1]), pieces[-1:]
-        if len(lead.source.encode()) <= SHORT:
-            points, caption = [], pieces
+        point: list[Block] = []
         large = any(block.kind in LARGE for block in blocks)
-        if large and _points(pieces):  # a figure may leave no room for them
-            self._start("idea").blocks += paragraph("point", _points(pieces))
-            self.slides[-1].notes.append(lead.html)
-            points, caption = [], [piece for piece in caption if not _points([piece])]
-        above = paragraph("caption", points + caption, spare=large)
+        end = max(points(pieces), default=-1) + 1
+        if large and (point := statement(pieces[:end])):  # on a slide of its own, if it must be
+            pieces = pieces[end:]
+        caption = excerpt("caption", pieces, [*points(pieces), len(pieces) - 1], spare=large)
         notes = [lead.html]
-        if still:  # the lesson's words tell the reader to use the controls
-            words = self.words["still_viewer" if blocks[-1].kind == "viewer" else "still"]
-            above = [Block("still", words)]
+        if remark:  # the lesson's words tell the reader to use controls that a slide lacks
+            point, caption = [], []
             notes.insert(0, f"<p><em>{self.words['in_notebook']}</em></p>")
+        caption = caption or [block for block in self.setting if block.kind == "caption"]
         for group in _groups(blocks):
             slide = self._start("idea")
-            slide.blocks, slide.notes, slide.code = above + group, list(notes), code or []
-            above = above if still else []
+            slide.blocks, slide.notes = point + caption + group, list(notes)
+            slide.code, slide.remark, point = list(code), remark, []
+        if blocks[-1].kind == "code":
+            self.setting = _spare(caption + blocks)
 
     def _ask(self, blocks: list[Block]) -> None:
-        """The paragraph before a question often says what it is about."""
+        """The paragraph or the code before a question often says what it is about."""
         lead = self._lead()
+        setting = [replace(lead, kind="caption", spare=True)] if lead.html else self.setting
+        asked = "".join(block.html for block in blocks if block.kind != "prose")
         slide = self._start("question")
-        setting = paragraph("caption", sentences(lead.source), spare=True)
-        slide.blocks = [*setting, Block("question", "".join(block.html for block in blocks))]
-        slide.notes.append(lead.html)
+        slide.blocks = [*setting, Block("question", asked)]
+        slide.notes = [block.html for block in [lead, *blocks] if block.kind == "prose"]
 
     def _answer(self, prediction: Prediction, results: list[Block], code: list[Block]) -> None:
         self.end_section()
@@ -201,7 +215,7 @@ class _Builder:
         pieces = sentences(why.source)[1:]
         if why.source.endswith((":", "：")):  # it goes on to introduce a table
             self.waiting += markdown_blocks(pieces.pop())
-        self.slides[-1].blocks += paragraph("caption", _points(pieces) or pieces[:2], spare=True)
+        self.slides[-1].blocks += excerpt("caption", pieces, points(pieces) or [0], spare=True)
 
     def _exercise(self, blocks: list[Block]) -> None:
         """The room works from this slide, so all of the task is on it."""
@@ -212,8 +226,8 @@ class _Builder:
         slide.notes = [block.html for block in slide.blocks]
 
 
-def _points(pieces: list[str]) -> list[str]:
-    return [piece for piece in pieces if "<strong>" in MARKDOWN.renderInline(piece)]
+def _spare(blocks: list[Block]) -> list[Block]:
+    return [replace(block, spare=True) for block in blocks]
 
 
 def _groups(blocks: list[Block]) -> list[list[Block]]:

@@ -15,7 +15,7 @@ function addPageAfter(page) {
 
 // Drops the blocks that the notes or the Code button also hold: code first, and then sentences.
 function dropSpares(page) {
-  for (const kind of [".code.spare", ".spare"]) {
+  for (const kind of [":is(.code, .printed).spare", ".spare"]) {
     if (overflows(page)) page.querySelectorAll(kind).forEach((block) => block.remove());
   }
 }
@@ -41,13 +41,20 @@ function flow(page) {
   page.replaceChildren();
   while (waiting.length) {
     const block = waiting.shift();
-    const alone = [...page.children].every((other) => other.matches(".caption, .still"));
+    const alone = [...page.children].every((other) => other.matches(".caption"));
     page.append(block);
     if (!overflows(page)) continue;
     if (!alone) waiting.unshift(page.removeChild(block));
     else if (rowsOf(block)?.children.length > 1) waiting.unshift(cut(page, block));
     if (waiting.length) page = addPageAfter(page);
   }
+}
+
+// Each tab has its own height. Where the words fill the slide, the heads go without pictures.
+function fitViewer(viewer) {
+  viewer.classList.remove("full");
+  dropSpares(viewer.parentElement);
+  viewer.classList.toggle("full", overflows(viewer.parentElement));
 }
 
 // Gives each element the first size at which it fits.
@@ -70,14 +77,19 @@ for (const details of all("footer details")) {
   details.append(opened);
   details.name = "opened"; // one at a time
 }
-for (const viewer of all(".viewer")) viewer.classList.toggle("few", viewer.querySelectorAll(".av-word").length <= 16);
+for (const viewer of all(".viewer")) {
+  viewer.classList.toggle("few", viewer.querySelectorAll(".av-word").length <= 16);
+  fitViewer(viewer);
+  viewer.querySelector(".av-tabs").addEventListener("click", () => fitViewer(viewer));
+}
 const tooTall = (title) => title.firstChild.offsetHeight > title.clientHeight;
 chooseSize(all("section > h2"), [1, 0.85, 0.75, 0.67], tooTall);
 for (const page of all(".page").filter(overflows)) {
+  page.classList.add("tight");
   dropSpares(page);
   if (overflows(page)) flow(page);
 }
-chooseSize(all(".page:not(:has(.figure, .picture, .viewer))"), [1.45, 1.3, 1.15, 1], overflows);
+chooseSize(all(".page:not(:has(.viewer))"), [1.45, 1.3, 1.15, 1], overflows);
 
 // ← and → always turn the slide. In the viewer, ↑ and ↓ move from word to word.
 addEventListener("keydown", (event) => {
