@@ -55,7 +55,9 @@ def crowded(figure: Figure) -> list[str]:
 
 
 def _fitted(original: Figure, panel: int | None = None) -> Figure:
-    figure = copy.deepcopy(original)
+    # From Python 3.14, an axis of names holds a counter that cannot be copied. So it is shared.
+    units = [axis.get_units() for axes in original.axes for axis in (axes.xaxis, axes.yaxis)]
+    figure = copy.deepcopy(original, {id(each): each for each in units if each is not None})
     figure.suptitle("", in_layout=False)  # the slide shows the title, and can wrap it
     if panel is not None:
         _keep_one(figure, panel)

@@ -122,7 +122,8 @@ def test_the_room_is_not_told_to_use_a_control_that_is_a_picture():
 
 
 @pytest.mark.parametrize(
-    ("text", "alt"), [('"Loss" falls; step', "&quot;Loss&quot; falls; step"), ("<Figure size 7>", "")]
+    ("text", "alt"),
+    [('"Loss" falls; step', "&quot;Loss&quot; falls; step"), ("<Figure size 7>", "")],
 )
 def test_a_stored_picture_is_described_by_its_stored_text(text, alt):
     (slide,) = slides_of(new_code_cell("figure", outputs=[picture(text)]))
@@ -149,7 +150,9 @@ def test_each_question_comes_before_its_answer_and_no_prose_is_lost(lang, name):
     for cell in (cell for cell in lesson.cells if cell.cell_type == "markdown"):
         assert all(b.html in notes for b in markdown_blocks(cell.source) if b.kind == "prose")
     said = (b.html for slide in slides for b in slide.blocks if b.kind in ("point", "caption"))
-    assert not re.search(r"\$|\\[a-z]{3}|\*\*|`", plain(re.sub("<code>.*?</code>", "", "".join(said))))
+    assert not re.search(
+        r"\$|\\[a-z]{3}|\*\*|`", plain(re.sub("<code>.*?</code>", "", "".join(said)))
+    )
     assert "SOLUTION" not in str(slides)
 
 
@@ -257,7 +260,9 @@ def test_an_own_lesson_gets_large_labels_and_loses_no_row_or_line(visit, own):
     assert page.get_by_alt_text("A blue box").evaluate("image => image.naturalWidth") == 70
     assert page.locator("td:first-child").all_text_contents() == [f"row {n}" for n in range(30)]
     assert page.locator(".page pre > div").all_text_contents() == [f"x{n} = {n}" for n in range(50)]
-    assert page.locator(".page:has-text('All the lines') pre > div").first.text_content() == "x0 = 0"
+    assert (
+        page.locator(".page:has-text('All the lines') pre > div").first.text_content() == "x0 = 0"
+    )
     assert page.evaluate(MEASURE)["faults"] == []
     page.add_style_tag(content=".figure svg { width: 600px }")
     assert "px" in page.evaluate(MEASURE)["faults"][0]
@@ -268,7 +273,9 @@ def test_code_opens_on_the_slide_and_the_speaker_sees_the_notes(visit, own):
     go_to(page, ".figure")
     with page.expect_popup() as popup:
         page.keyboard.press("s")
-    expect(popup.value.locator(".speaker-controls-notes")).to_contain_text("Watch it", timeout=60000)
+    expect(popup.value.locator(".speaker-controls-notes")).to_contain_text(
+        "Watch it", timeout=60000
+    )
     popup.value.close()
     page.locator(".present summary").click()
     expect(page.locator(".present .opened")).to_be_in_viewport(ratio=1)

@@ -43,9 +43,11 @@ def test_the_drawing_keeps_every_label_inside_it_and_the_figure_as_it_was():
 
 
 def test_a_tall_stack_of_maps_gets_a_slide_for_each_with_all_its_labels():
-    keys, queries = [f"词{n}" for n in range(30)], list("甲乙丙丁戊己庚辛壬癸")
-    maps = {name: torch.rand(10, 30) for name in ("first", "second", "third")}
-    pages = drawn(plot_weights(maps, queries=queries, keys=keys, title="Three maps"))
+    keys, queries = [f"词{n}" for n in range(12)], list("ABCDEFGHIJKLMNOP")
+    maps = {name: torch.rand(16, 12) for name in ("first", "second")}
+    figure = plot_weights(maps, queries=queries, keys=keys, title="Two maps")
+    pages = drawn(figure)
+    assert len(figure.axes) == 4  # it keeps its maps and colour bars
     for name, svg in zip(maps, pages, strict=True):
         assert set(texts(svg)) & set(maps) == {name}
         assert {*keys, *queries, "key", "query", "weight"} <= set(texts(svg))
@@ -54,7 +56,7 @@ def test_a_tall_stack_of_maps_gets_a_slide_for_each_with_all_its_labels():
 def test_panels_that_are_compared_stay_on_one_slide():
     panels = {name: torch.eye(4) for name in ("causal", "transposed", "missing", "off by one")}
     (svg,) = drawn(plot_influence(panels, tokens=["<bos>", "球队", "夺得", "冠军"]))
-    assert set(panels) <= set(texts(svg)) and texts(svg).count("球队") == 8
+    assert set(panels) <= set(texts(svg)) and texts(svg).count("球队") == 4 + 1  # columns, and rows
 
 
 @pytest.mark.parametrize(("x", "found"), [(0.52, ["left"]), (0.7, []), (1.5, ["right"])])

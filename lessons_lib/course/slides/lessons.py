@@ -63,9 +63,7 @@ def run_lesson(lesson: NotebookNode, folder: Path) -> None:
     """Give it fresh outputs, with its figures drawn for slides. Its file stays as it is."""
     client = own_client(lesson, folder, timeout=CELL_SECONDS, coalesce_streams=True)
     try:
-        client.execute(
-            cwd=folder, cleanup_kc=True, env=os.environ | {"LESSONS_SLIDE_FIGURES": "1"}
-        )
+        client.execute(cwd=folder, cleanup_kc=True, env=os.environ | {"LESSONS_SLIDE_FIGURES": "1"})
     except CellExecutionError as error:
         raise InputError(f"A cell stops with {error.ename}: {error.evalue}") from None
     except (CellTimeoutError, DeadKernelError):

@@ -146,7 +146,9 @@ class _Builder:
         """Code that no prose introduces, and that prints a line at most, is no idea of its own."""
         if not self.slides or self.opening or self.waiting:
             return False
-        one_line = [(block.kind, block.html.count("<div>")) for block in results] == [("printed", 1)]
+        one_line = [(block.kind, block.html.count("<div>")) for block in results] == [
+            ("printed", 1)
+        ]
         return not results or (one_line and self.slides[-1].kind == "idea")
 
     def _comment(self, block: Block) -> None:
