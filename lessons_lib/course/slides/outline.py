@@ -121,7 +121,8 @@ class _Builder:
         elif self._on_cover() and not results:  # it only sets the lesson up
             self.slides[-1].code += whole
         elif self._goes_with_last(results):
-            self.slides[-1].blocks += _spare(shown + results)
+            trains = "slow" in cell.metadata.get("tags", [])  # such code is seldom the point
+            self.slides[-1].blocks += _spare(results if trains else shown + results)
             self.slides[-1].code += whole + results
         elif results:
             self._show(_spare(shown) + results, whole)
@@ -146,10 +147,7 @@ class _Builder:
         """Code that no prose introduces, and that prints a line at most, is no idea of its own."""
         if not self.slides or self.opening or self.waiting:
             return False
-        one_line = [(block.kind, block.html.count("<div>")) for block in results] == [
-            ("printed", 1)
-        ]
-        return not results or (one_line and self.slides[-1].kind == "idea")
+        return not results or (_one_line(results) and self.slides[-1].kind == "idea")
 
     def _comment(self, block: Block) -> None:
         """A paragraph with no subject is the last slide's notes, unless it makes a point."""
@@ -163,8 +161,11 @@ class _Builder:
             self._start("idea").blocks += statement(pieces) or excerpt("point", pieces, [0])
         elif said := statement(pieces):
             last = self.slides[-1]
-            on_figure = last.kind == "idea" and last.blocks[-1].kind in ("figure", "picture")
-            (last if on_figure else self._start("idea")).blocks += said
+            if last.kind == "idea" and last.blocks[-1].kind in ("figure", "picture"):
+                # It may not fit there, and the other sentences tell the reader where to look.
+                last.blocks += statement([pieces[n] for n in points(pieces)])
+            else:
+                self._start("idea").blocks += said
         self.slides[-1].notes.append(block.html)
 
     def _lead(self) -> Block:
@@ -189,7 +190,7 @@ class _Builder:
         caption = caption or [block for block in self.setting if block.kind == "caption"]
         for group in _groups(blocks):
             slide = self._start("idea")
-            slide.blocks, slide.notes = point + caption + group, list(notes)
+            slide.blocks, slide.notes = point + caption + group, notes + _printed(group)
             slide.code, slide.remark, point = list(code), remark, []
         if blocks[-1].kind == "code":
             self.setting = _spare(caption + blocks)
@@ -210,7 +211,7 @@ class _Builder:
         why = markdown_blocks(prediction.why.source)[0]
         for group in _groups(results or code):
             slide = self._start("answer", title)
-            slide.blocks, slide.notes, slide.code = group, [why.html], code
+            slide.blocks, slide.notes, slide.code = group, [why.html, *_printed(group)], list(code)
 
     def _explain(self, why: Block) -> None:
         """Its first sentence names the answer, which is the slide's title already."""
@@ -232,11 +233,22 @@ def _spare(blocks: list[Block]) -> list[Block]:
     return [replace(block, spare=True) for block in blocks]
 
 
+def _one_line(blocks: list[Block]) -> bool:
+    return [(block.kind, block.html.count("<div>")) for block in blocks] == [("printed", 1)]
+
+
+def _printed(group: list[Block]) -> list[str]:
+    """For the notes: what a cell printed, where the slide may have to drop it."""
+    return [block.html for block in group if block.spare and block.kind == "printed"]
+
+
 def _groups(blocks: list[Block]) -> list[list[Block]]:
-    """Each large block stands alone."""
+    """Each large block stands alone, but for one line that its cell printed first."""
     groups: list[list[Block]] = []
     for block in blocks:
-        if not groups or block.kind in LARGE or groups[-1][-1].kind in LARGE:
+        if groups and block.kind in LARGE and _one_line(groups[-1]):
+            groups[-1] = _spare(groups[-1])
+        elif not groups or block.kind in LARGE or groups[-1][-1].kind in LARGE:
             groups.append([])
         groups[-1].append(block)
     return groups
