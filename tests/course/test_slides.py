@@ -165,26 +165,29 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def visit(folder):
-    """Opens a deck. A request beyond the slides' folder or a script error is a failure."""
+def page(folder):
+    """A request beyond the slides' folder or a script error is a failure."""
     if not CHROMIUM:
         pytest.skip("no browser: install chromium to run this")
     allowed, trouble = (folder.as_uri(), "data:", "blob:"), []
-
-    def visit(name):
-        page.goto("about:blank")
-        page.goto((folder / f"{name}.html").as_uri())
-        page.wait_for_function("window.Reveal?.isReady()")
-        return page
-
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
         page = browser.new_page(offline=True, viewport={"width": 1280, "height": 720})
         page.on("request", lambda r: r.url.startswith(allowed) or trouble.append(r.url))
         page.on("requestfailed", lambda request: trouble.append(request.url))
         page.on("pageerror", lambda error: trouble.append(error))
-        yield visit
+        yield page
     assert not trouble
+
+
+@pytest.fixture
+def visit(page, folder):
+    def visit(name):
+        page.goto((folder / f"{name}.html").as_uri())
+        page.wait_for_function("window.Reveal?.isReady()")
+        return page
+
+    return visit
 
 
 def go_to(page, selector):
@@ -194,8 +197,14 @@ def go_to(page, selector):
 
 
 @each_deck
-def test_every_slide_fits_and_nothing_is_under_22_pixels(visit, lang, name):
-    assert visit(f"{lang}/{name}").evaluate(MEASURE)["faults"] == []
+def test_every_slide_fits_and_nothing_is_under_22_pixels(page, folder, lang, name):
+    # Written over the index, a deck finds its fonts loaded, and takes a third of the time.
+    if not page.url.endswith(f"{lang}/index.html"):
+        page.goto((folder / lang / "index.html").as_uri())
+    page.evaluate("window.Reveal = undefined")
+    page.set_content((folder / lang / f"{name}.html").read_text(encoding="utf-8"))
+    page.wait_for_function("window.Reveal?.isReady()")
+    assert page.evaluate(MEASURE)["faults"] == []
 
 
 def test_the_arrows_turn_the_slides_after_a_click_in_the_viewer(visit):

@@ -50,7 +50,7 @@ function flow(page) {
   }
 }
 
-// Each tab has its own height. Where the words fill the slide, the heads go without pictures.
+// Each tab has its own height. Where the words fill the slide, the title and the pictures go.
 function fitViewer(viewer) {
   viewer.classList.remove("full");
   dropSpares(viewer.parentElement);
