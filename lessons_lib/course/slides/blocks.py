@@ -27,7 +27,8 @@ class Block:
 
 
 def _mathml(latex: str, options: dict[str, bool]) -> str:
-    return convert(latex, display="block" if options["display_mode"] else "inline")
+    math = convert(latex, display="block" if options["display_mode"] else "inline")
+    return math.replace("<math ", '<math lang="en" ')  # or signs come from a Chinese font
 
 
 MARKDOWN = MarkdownIt("commonmark").enable("table").use(dollarmath_plugin, renderer=_mathml)
@@ -59,14 +60,21 @@ def markdown_blocks(text: str) -> list[Block]:
 
 def code_blocks(source: str) -> list[Block]:
     """One block for each definition and method, so that a slide can end between two."""
-    pieces = re.split(r"\n\n\n(?=\S)|\n\n(?=    (?:def |@))", source.strip("\n"))
+    pieces = []
+    for definition in re.split(r"\n\n\n(?=\S)", source.strip("\n")):
+        parts = re.split(r"\n\n(?=    (?:def |@))", definition)
+        together = 1 if "def " in parts[0] else 2  # a class's first lines stay with a method
+        pieces += ["\n\n".join(parts[:together]), *parts[together:]]
     coloured = (highlight(piece, PythonLexer(), HtmlFormatter(nowrap=True)) for piece in pieces)
     return [_listing("code", html, source) for html in coloured if html.strip()]
 
 
 def printed(text: str) -> list[Block]:
     plain = re.sub(r"\x1b\[[\d;]*m", "", text)
-    return [_listing("printed", escape(plain), plain)] if plain.strip() else []
+    html = escape(plain)
+    if max(map(_columns, plain.split("\n"))) < 90:  # it may be a table, so keep it lined up
+        html = "".join(f"<span>{each}</span>" if _columns(each) == 2 else each for each in html)
+    return [_listing("printed", html.replace("</span><span>", ""), plain)] if plain.strip() else []
 
 
 def _listing(kind: str, html: str, text: str) -> Block:

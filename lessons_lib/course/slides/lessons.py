@@ -5,6 +5,7 @@ import mimetypes
 import os
 import re
 from pathlib import Path
+from subprocess import DEVNULL
 from urllib.parse import unquote
 
 import nbformat
@@ -62,8 +63,9 @@ def _with_pictures(cell: NotebookNode, folder: Path) -> str:
 def run_lesson(lesson: NotebookNode, folder: Path) -> None:
     """Give it fresh outputs, with its figures drawn for slides. Its file stays as it is."""
     client = own_client(lesson, folder, timeout=CELL_SECONDS, coalesce_streams=True)
+    asking = os.environ | {"LESSONS_SLIDE_FIGURES": "1"}
     try:
-        client.execute(cwd=folder, cleanup_kc=True, env=os.environ | {"LESSONS_SLIDE_FIGURES": "1"})
+        client.execute(cwd=folder, env=asking, cleanup_kc=True, stdout=DEVNULL, stderr=DEVNULL)
     except CellExecutionError as error:
         raise InputError(f"A cell stops with {error.ename}: {error.evalue}") from None
     except (CellTimeoutError, DeadKernelError):

@@ -2,7 +2,8 @@
 
 const overflows = (page) => page.scrollHeight > page.clientHeight || page.scrollWidth > page.clientWidth;
 // What holds the lines, rows or items between which a block can be cut.
-const rowsOf = (block) => block.querySelector(":scope > :is(pre, ul, ol), :scope > table > tbody, :scope.html > div");
+const rowsOf = (block) =>
+  block.querySelector(":scope > :is(pre, ul, ol), :scope:is(.table, .html) tbody") ?? block.querySelector(":scope.html > div");
 
 function addPageAfter(page) {
   const blocks = [...page.children];
@@ -32,6 +33,7 @@ function cut(page, block) {
   if (gap > 0) count = gap;
   rows.slice(count).forEach((row) => row.remove());
   [...moved.children].slice(0, gap > 0 ? count + 1 : count).forEach((row) => row.remove());
+  if (moved.matches("ol")) moved.start += count;
   return rest;
 }
 
