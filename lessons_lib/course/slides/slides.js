@@ -86,6 +86,7 @@ for (const viewer of all(".viewer")) {
 }
 const tooTall = (title) => title.firstChild.offsetHeight > title.clientHeight;
 chooseSize(all("section > h2"), [1, 0.85, 0.75, 0.67], tooTall);
+chooseSize(all(".finding"), [1, 0.8], (title) => title.offsetHeight > 40);
 for (const page of all(".page").filter(overflows)) {
   page.classList.add("tight");
   dropSpares(page);
