@@ -17,7 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from lessons_lib.cli import main
 from lessons_lib.commands.kit import EXTRAS
-from lessons_lib.course.editions import lesson_files, read_lesson
+from lessons_lib.course.editions import lesson_files
 from lessons_lib.course.predictions import find_predictions
 from lessons_lib.paths import NOTEBOOKS
 from tests.course.tiny_course import exercise
@@ -31,9 +31,9 @@ from lessons_lib.course.slides.prose import sentences
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 MEASURE = Path(__file__).with_name("measure_slides.js").read_text(encoding="utf-8")
-EDITIONS = {"en": NOTEBOOKS, "zh": NOTEBOOKS / "zh"}
 each_deck = pytest.mark.parametrize(
-    ("lang", "name"), [(lang, path.stem) for lang in EDITIONS for path in lesson_files(NOTEBOOKS)]
+    ("lang", "name"),
+    [(lang, path.stem) for lang in ("en", "zh") for path in lesson_files(NOTEBOOKS)],
 )
 
 
@@ -140,10 +140,31 @@ def test_formulas_become_mathml_and_a_hint_stays_whole():
     assert re.fullmatch(r"<details>.*One.*Two.*</details>\s*", hint.html, re.DOTALL)
 
 
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("slides") / "幻灯 片"
+
+
+@pytest.fixture(scope="module")
+def outlines(folder):
+    """Runs the command for both editions, and keeps each lesson beside the slides that it made."""
+    made = {}
+
+    def keep(lesson, lang):
+        slides = outline(lesson, lang=lang)
+        made[lang, slides[0].title[:2]] = lesson, slides
+        return slides
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("lessons_lib.course.slides.deck.outline", keep)
+        for lang in ("zh", "en"):
+            assert main(["slides", str(folder / lang), "--lang", lang]) == 0
+    return made
+
+
 @each_deck
-def test_each_question_comes_before_its_answer_and_no_prose_is_lost(lang, name):
-    lesson = read_lesson(EDITIONS[lang] / f"{name}.ipynb")
-    slides = outline(lesson, lang=lang)
+def test_each_question_comes_before_its_answer_and_no_prose_is_lost(outlines, lang, name):
+    lesson, slides = outlines[lang, name[:2]]
     order = "".join(slide.kind[0] for slide in slides if slide.kind in ("question", "answer"))
     assert re.fullmatch(f"(qa+){{{len(find_predictions(lesson))}}}", order)
     notes = "".join(note for slide in slides for note in slide.notes)
@@ -157,15 +178,7 @@ def test_each_question_comes_before_its_answer_and_no_prose_is_lost(lang, name):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("slides") / "幻灯 片"
-    for lang in ("zh", "en"):
-        assert main(["slides", str(folder / lang), "--lang", lang]) == 0
-    return folder
-
-
-@pytest.fixture(scope="module")
-def page(folder):
+def page(folder, outlines):
     """A request beyond the slides' folder or a script error is a failure."""
     if not CHROMIUM:
         pytest.skip("no browser: install chromium to run this")

@@ -25,7 +25,7 @@ def slide_files(lang: str, course: Path = NOTEBOOKS, *, run: bool = False) -> di
     """The content of each file, by its path within the folder."""
     pages, titles, pictured = {}, {}, []
     for path in find_lessons(course, lang):
-        slides = _slides(path, lang, run=run)
+        slides = _slides(path, course, lang, run=run)
         name = f"{path.stem}.html"
         covers = (slide.title for slide in slides if slide.kind == "cover")
         titles[name] = unescape(re.sub(r"<[^>]*>", "", next(covers, path.stem)))
@@ -51,12 +51,12 @@ def deck_page(title: str, slides: list[Slide], *, lang: str) -> str:
     )
 
 
-def _slides(path: Path, lang: str, *, run: bool) -> list[Slide]:
+def _slides(path: Path, course: Path, lang: str, *, run: bool) -> list[Slide]:
     try:
-        lesson = open_lesson(path)
+        lesson = open_lesson(path, course)
         if run:
             say(f"Running {path.name} for its slides")
-            run_lesson(lesson, path.parent)
+            run_lesson(lesson, path.parent, course)
         return outline(lesson, lang=lang)
     except InputError as error:
         raise InputError(f"No slides can be made of {path}. {error}") from None

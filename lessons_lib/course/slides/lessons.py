@@ -31,7 +31,7 @@ def find_lessons(course: Path, lang: str) -> list[Path]:
     return paths
 
 
-def open_lesson(path: Path) -> NotebookNode:
+def open_lesson(path: Path, course: Path) -> NotebookNode:
     """The notebook, with an id on each cell and with its pictures inside it."""
     try:
         lesson = read_lesson(path)
@@ -41,18 +41,19 @@ def open_lesson(path: Path) -> NotebookNode:
         raise InputError("It cannot be read as a notebook. Save it again in JupyterLab.") from None
     for cell in lesson.cells:
         if cell.cell_type == "markdown":
-            cell.source = _with_pictures(cell, path.parent)
+            cell.source = _with_pictures(cell, path.parent, course)
     return lesson
 
 
-def _with_pictures(cell: NotebookNode, folder: Path) -> str:
+def _with_pictures(cell: NotebookNode, folder: Path, course: Path) -> str:
     def inside(link: re.Match[str]) -> str:
         name = unquote(link[2].strip(" <>"))
         mime = mimetypes.guess_type(name)[0] or ""
+        found = [each / name for each in (folder, course) if (each / name).is_file()]
         if pasted := cell.get("attachments", {}).get(name.removeprefix("attachment:")):
             mime, content = next(iter(pasted.items()))
-        elif mime.startswith("image/") and (folder / name).is_file():
-            content = base64.b64encode((folder / name).read_bytes()).decode()
+        elif mime.startswith("image/") and found:
+            content = base64.b64encode(found[0].read_bytes()).decode()
         else:
             raise InputError(f"Its picture {name} is not in {folder}. Put it there.")
         return f"{link[1]}data:{mime};base64,{''.join(content.split())}"
@@ -60,12 +61,12 @@ def _with_pictures(cell: NotebookNode, folder: Path) -> str:
     return _IMAGE.sub(inside, cell.source)
 
 
-def run_lesson(lesson: NotebookNode, folder: Path) -> None:
+def run_lesson(lesson: NotebookNode, folder: Path, course: Path) -> None:
     """Give it fresh outputs, with its figures drawn for slides. Its file stays as it is."""
     client = own_client(lesson, folder, timeout=CELL_SECONDS, coalesce_streams=True)
     asking = os.environ | {"LESSONS_SLIDE_FIGURES": "1"}
     try:
-        client.execute(cwd=folder, env=asking, cleanup_kc=True, stdout=DEVNULL, stderr=DEVNULL)
+        client.execute(cwd=course, env=asking, cleanup_kc=True, stdout=DEVNULL, stderr=DEVNULL)
     except CellExecutionError as error:
         raise InputError(f"A cell stops with {error.ename}: {error.evalue}") from None
     except (CellTimeoutError, DeadKernelError):
