@@ -216,7 +216,7 @@ class _Builder:
     def _explain(self, why: Block) -> None:
         """Its first sentence names the answer, which is the slide's title already."""
         pieces = sentences(why.source)[1:]
-        if why.source.endswith((":", "：")):  # it goes on to introduce a table
+        if pieces and why.source.endswith((":", "：")):  # it goes on to introduce a table
             self.waiting += markdown_blocks(pieces.pop())
         self.slides[-1].blocks += excerpt("caption", pieces, points(pieces) or [0], spare=True)
 
