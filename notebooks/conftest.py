@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.published import require_smollm2
+from tests.published import OF_LESSON, require
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if "download" in getattr(item, "cell", {}).get("metadata", {}).get("tags", []):
-        require_smollm2()
+        require(OF_LESSON[item.path.stem])

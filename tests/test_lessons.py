@@ -20,7 +20,7 @@ from lessons_lib.course.upgrade.statements import own_names, undefined_names
 from lessons_lib.data.files import write_rows
 from lessons_lib.data.splits import template_splits
 from lessons_lib.paths import NOTEBOOKS
-from tests.published import why_not_here
+from tests.published import OF_LESSON, why_not_here
 
 LESSONS = lesson_files(NOTEBOOKS)
 each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
@@ -41,7 +41,7 @@ def execute(lesson, folder):
 
 
 def test_the_lessons_are_numbered_and_so_are_their_exercises():
-    assert [path.name[:2] for path in LESSONS] == [f"{number:02}" for number in range(18)]
+    assert [path.name[:2] for path in LESSONS] == [f"{number:02}" for number in range(19)]
     for number, path in enumerate(LESSONS):
         found = [exercise.number for exercise in find_exercises(read_lesson(path))]
         assert len(found) >= 3 and found == [f"{number}.{n + 1}" for n in range(len(found))]
@@ -117,7 +117,7 @@ def test_unsolved_a_lesson_runs_to_its_end_and_no_blank_passes(path, tmp_path):
     ]
     end = max(needed, default=-1) + 1
     lesson.cells[end:] = [cell for cell in lesson.cells[end:] if "slow" not in tags(cell)]
-    offline = any("download" in tags(cell) for cell in lesson.cells) and why_not_here()
+    offline = path.stem in OF_LESSON and why_not_here(OF_LESSON[path.stem])
     if offline:
         lesson.cells = [cell for cell in lesson.cells if "slow" not in tags(cell)]
     for cell in lesson.cells:

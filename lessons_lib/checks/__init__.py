@@ -7,6 +7,7 @@ from lessons_lib.checks.attention.dot_product import check_scaled_dot_product
 from lessons_lib.checks.attention.head_split import check_head_split
 from lessons_lib.checks.attention.masked_softmax import check_masked_softmax
 from lessons_lib.checks.attention.module import check_attention
+from lessons_lib.checks.bert import check_bert_layer, check_writer_mask
 from lessons_lib.checks.block import check_rms_norm, check_swiglu
 from lessons_lib.checks.byte_text import check_decode_bytes, check_text_stream
 from lessons_lib.checks.caching import check_cached_attention, check_cached_decoding
@@ -32,6 +33,7 @@ from lessons_lib.checks.layers import check_decoder_layer
 from lessons_lib.checks.leaks import check_seen_share
 from lessons_lib.checks.listed import check_listed_only
 from lessons_lib.checks.longest_match import check_longest_match
+from lessons_lib.checks.lora import check_blend_lora, check_lora, check_merge_lora
 from lessons_lib.checks.loss import check_loss, check_mean_loss, check_shift
 from lessons_lib.checks.masks import check_causal_mask, check_padding_mask
 from lessons_lib.checks.memory import check_training_bytes

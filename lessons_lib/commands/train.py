@@ -10,7 +10,7 @@ from lessons_lib.errors import InputError
 from lessons_lib.language import say
 
 # Listed again here because the presets import torch, which would make --help slow.
-PRESET_NAMES = "default, classic, news, gpt, small, medium or base"
+PRESET_NAMES = "default, classic, news, gpt, pretrained, small, medium or base"
 
 
 def add_commands(commands: Commands) -> None:

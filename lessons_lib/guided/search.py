@@ -5,11 +5,17 @@ to do with them. Here the beam search chooses source positions instead of words,
 each step's score adds up three opinions: the Transformer's (does this word come next?), the
 selector's (does it belong in a headline?) and the cost of cutting the text at that place.
 The rules of sense are no opinion: a step that would break one is never offered.
+
+The selector and the rules know only words. For a model that reads characters, their tables are
+spelled out.
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -20,7 +26,7 @@ from lessons_lib.guided.features import CLAUSE_ENDS, SENTENCE_ENDS, usual_marks,
 from lessons_lib.guided.phrases import at_clause_edges, join_phrases
 from lessons_lib.guided.selector import Selector
 from lessons_lib.guided.sense import complete, find_needs, plain_headline, with_governors
-from lessons_lib.text import BOS, EOS, PAD, SPECIAL_TOKENS
+from lessons_lib.text import BOS, EOS, PAD, SPECIAL_TOKENS, Vocabulary
 from lessons_lib.text.pairs import leading_tokens
 
 FIRST = len(SPECIAL_TOKENS)  # the search knows source position p as the id FIRST + p
@@ -105,9 +111,10 @@ class GuidedStepper(Stepper):
     """Offers the search source positions. The model's stepper reads the words that stand there."""
 
     def __init__(self, stepper: Stepper, tables: Sequence[Tensor], max_length: int) -> None:
-        """`tables` has moves and needs, (batch, ids, ids), then gains and prices, (batch, ids)."""
+        """`tables` has moves and needs, (batch, ids, ids), then gains, prices and values."""
         self.stepper, self.source, self.max_length = stepper, stepper.source, max_length
-        self.moves, self.needs, self.gains, self.prices = (x.to(self.source.device) for x in tables)
+        tables = [table.to(self.source.device) for table in tables]
+        self.moves, self.needs, self.gains, self.prices, self.values = tables
         special = torch.arange(FIRST).to(self.source).expand(len(self.source), -1)
         self.word_at = torch.cat([special, self.source[:, :-1]], dim=1)  # (batch, ids)
 
@@ -123,8 +130,7 @@ class GuidedStepper(Stepper):
         worth = new * self.gains[self.articles] - self.prices[self.articles]
         scores = log_probs + worth + self.moves[self.articles, written[:, -1]]
         batch = self.articles.unique_consecutive()
-        values = self.gains[batch] - self.prices[batch] + USUAL_LOG_PROB
-        return scores + look_ahead(self.needs[batch], values, written, self.max_length)
+        return scores + look_ahead(self.needs[batch], self.values[batch], written, self.max_length)
 
     def reorder(self, parents: Tensor) -> None:
         super().reorder(parents)
@@ -132,54 +138,80 @@ class GuidedStepper(Stepper):
 
 
 class Reading(list[str]):
-    """The words that the model reads. The rules of sense read the `whole` article."""
+    """The tokens that the model reads. The rules of sense read the `whole` article, in words."""
 
-    whole: list[str]
+    def __init__(self, whole: list[str], spelled: list[Sequence[str]]) -> None:
+        """`spelled` has the tokens of each word that is read."""
+        super().__init__(token for tokens in spelled for token in tokens)
+        self.whole, self.words = whole, whole[: len(spelled)]
+        self.owners = [position for position, tokens in enumerate(spelled) for _ in tokens]
+
+
+def spell_out(tables: Sequence[Tensor], owners: list[int]) -> list[Tensor]:
+    """`GuidedStepper`'s tables for one article, from words to their tokens.
+
+    A token needs all the tokens of what its word needs, so a word is written whole or not at all.
+    """
+    word = torch.tensor([*range(FIRST), *(FIRST + position for position in owners)])  # (ids)
+    moves, needs = (table[word][:, word] for table in tables[:2])
+    moves.diagonal(1)[word[:-1] == word[1:]] = 0  # reading on in a word is no cut
+    lengths = word.bincount()[word]
+    return [moves, needs, *(values[word] / lengths for values in tables[2:])]
 
 
 @dataclass(frozen=True, kw_only=True)
 class GuidedSummarizer(Summarizer):
     selector: Selector
     guidance: Guidance = field(default_factory=Guidance)
+    words: Vocabulary | None = None  # the selector's own, where the model reads characters
 
-    def _read(self, article: str) -> list[str]:
+    def _read(self, article: str) -> Reading:
         """A long article is read up to a clause's end, so that no name is cut in two."""
-        words = super()._read(article)
-        ends = [i for i, word in enumerate(usual_marks(words)) if word in CLAUSE_ENDS]
-        if ends and ends[-1] >= len(words) // 2 and self.is_too_long(article):
-            words = words[: ends[-1] + 1]
-        reading = Reading(words)
-        reading.whole = leading_tokens(article, self.vocabulary, len(article))
-        return reading
+        whole = leading_tokens(article, self.words or self.vocabulary, len(article))
+        limit = self.max_source_length - 1
+        spelled = [self._spell(word)[:limit] for word in whole[:limit]]
+        count = bisect_right(list(accumulate(map(len, spelled))), limit)
+        ends = [i for i, word in enumerate(usual_marks(whole[:count])) if word in CLAUSE_ENDS]
+        if ends and ends[-1] >= count // 2 and count < len(whole):
+            count = ends[-1] + 1
+        return Reading(whole, spelled[:count])
+
+    def _spell(self, word: str) -> Sequence[str]:
+        return word if self.words else [word]
 
     def _ids(self, tokens: list[str], article: list[str]) -> list[int]:
+        if self.words:  # a stop may be part of a number, and the model knows every mark
+            return super()._ids(tokens, article)
         return super()._ids(usual_marks(tokens), usual_marks(article))
+
+    def _tables(self, reading: Reading, needs: list[set[int]], size: int) -> list[Tensor]:
+        """`GuidedStepper`'s tables for one article, padded to `size` ids."""
+        words, guidance = reading.words, self.guidance
+        features = word_features(words, self.words or self.vocabulary)
+        logits = self.selector(torch.tensor([features]))[0]
+        gains, prices = (pad(x, (FIRST, 0)) for x in word_scores(words, logits, guidance))
+        table = need_table(needs, len(words), FIRST + len(words), self.decoding.max_length)
+        values = gains - prices + USUAL_LOG_PROB
+        of_words = move_scores(words, logits, guidance), table, gains, prices, values
+        moves, *rest = spell_out(of_words, reading.owners)
+        room = (0, size - len(moves))
+        return [pad(moves, 2 * room, value=-math.inf), *(pad(x, x.dim() * room) for x in rest)]
 
     @torch.no_grad()
     def _write(self, articles: list[list[str]]) -> list[tuple[list[str], str]]:
-        size = FIRST + max(map(len, articles))
-        moves = torch.full((len(articles), size, size), -math.inf)
-        gains, prices = torch.zeros(2, len(articles), size)
-        wholes = [words.whole if isinstance(words, Reading) else words for words in articles]
-        needs, most = [find_needs(whole) for whole in wholes], self.decoding.max_length
-        pairs = zip(needs, articles, strict=True)
-        table = torch.stack([need_table(its, len(words), size, most) for its, words in pairs])
-        for row, words in enumerate(articles):
-            logits = self.selector(torch.tensor([word_features(words, self.vocabulary)]))[0]
-            end = FIRST + len(words)
-            moves[row, :end, :end] = move_scores(words, logits, self.guidance)
-            gains[row, FIRST:end], prices[row, FIRST:end] = word_scores(
-                words, logits, self.guidance
-            )
+        readings = cast(list[Reading], articles)  # they come from `_read`
+        needs = [find_needs(reading.whole) for reading in readings]
+        size, most = FIRST + max(map(len, readings)), self.decoding.max_length
+        each = [self._tables(*pair, size) for pair in zip(readings, needs, strict=True)]
+        tables = [torch.stack(kind) for kind in zip(*each, strict=True)]
         found = search_safely(
-            lambda stepper: beam_search(
-                GuidedStepper(stepper, (moves, table, gains, prices), most), self.decoding
-            ),
+            lambda stepper: beam_search(GuidedStepper(stepper, tables, most), self.decoding),
             self._stepper(articles),
         )
         headlines = []
-        for words, its_needs, ids in zip(wholes, needs, found, strict=True):
-            positions = [index - FIRST for index in ids] or plain_headline(words, its_needs)
-            positions = with_governors(positions, words, its_needs)
-            headlines.append(([words[p] for p in positions], join_phrases(words, positions)))
+        for reading, its_needs, ids in zip(readings, needs, found, strict=True):
+            words, chosen = reading.whole, sorted({reading.owners[i - FIRST] for i in ids})
+            positions = with_governors(chosen or plain_headline(words, its_needs), words, its_needs)
+            tokens = [token for p in positions for token in self._spell(words[p])]
+            headlines.append((tokens, join_phrases(words, positions)))
         return headlines

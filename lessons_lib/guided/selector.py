@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from lessons_lib.data.examples import Example
 from lessons_lib.guided.features import N_FEATURES, N_VALUES, word_features
 from lessons_lib.text import MAX_SOURCE_LENGTH, MAX_TARGET_LENGTH, PAD, UNK, Vocabulary
-from lessons_lib.text.pairs import leading_tokens
+from lessons_lib.text.pairs import leading_text, leading_tokens
 
 WIDTH = 48
 MAX_EXAMPLES, EPOCHS, BATCH_SIZE, LEARNING_RATE = 50_000, 3, 48, 5e-3
@@ -73,6 +73,13 @@ def selection_labels(article: list[str], summary: list[str]) -> Tensor:
             for position in run:
                 labels[position][1:] = [position == run[0], position == run[-1]]
     return torch.tensor(labels)
+
+
+def commonest_words(examples: Sequence[Example]) -> Vocabulary:
+    """A vocabulary for the selector of a model that has no words of its own."""
+    sample = random.Random(0).sample(examples, min(len(examples), MAX_EXAMPLES))
+    texts = (text for example in sample for text in (example.article, example.summary))
+    return Vocabulary.build(leading_text(text, MAX_SOURCE_LENGTH) for text in texts)
 
 
 def fit_selector(

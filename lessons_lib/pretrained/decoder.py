@@ -12,7 +12,7 @@ from lessons_lib.pretrained.blocked import use_blocks
 from lessons_lib.pretrained.catalogue import PUBLISHED
 from lessons_lib.pretrained.decoder_config import read_config
 from lessons_lib.pretrained.downloads import fetch
-from lessons_lib.pretrained.files import read_weights
+from lessons_lib.pretrained.files import read_weights, require_fit
 
 # Each part of a published name, and our word for it.
 NAMES = {
@@ -66,27 +66,8 @@ def load_decoder(
         raise InputError(f"There are too few weights for num_hidden_layers={config.n_layers}.")
     with torch.device("meta"):  # shapes only, since random weights would be thrown away
         model = GPT(vocab_size, config)
-    _require_fit(weights, model.state_dict(), {our_name(name): name for name in published})
+    require_fit(weights, model.state_dict(), {our_name(name): name for name in published})
     weights = {name: x.to(device, dtype, copy=True) for name, x in weights.items()}
     model.load_state_dict(weights, assign=True)
     use_blocks(model)
     return model.eval()
-
-
-def _require_fit(
-    found: Mapping[str, Tensor], wanted: Mapping[str, Tensor], spelled: Mapping[str, str]
-) -> None:
-    for name in sorted(found.keys() | wanted.keys()):
-        if name not in found:
-            problem = f"there is none for our {name}"
-        elif name not in wanted:
-            problem = f"our model has no place for {spelled[name]}"
-        elif not found[name].is_floating_point():
-            problem = f"{spelled[name]} is quantized, as {found[name].dtype}"
-        elif (shape := tuple(found[name].shape)) != wanted[name].shape:
-            problem = (
-                f"{spelled.get(name, name)} has the shape {shape}, not {tuple(wanted[name].shape)}"
-            )
-        else:
-            continue
-        raise InputError(f"The weights do not fit config.json: {problem}.")

@@ -1,6 +1,7 @@
 """Read a published model's settings and weights. Neither format can hold code."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -45,3 +46,23 @@ def read_weights(name_or_folder: str | Path) -> dict[str, Tensor]:
                 f"{folder / name} is damaged ({error}). Copy or download it again."
             ) from error
     return weights
+
+
+def require_fit(
+    found: Mapping[str, Tensor], wanted: Mapping[str, Tensor], spelled: Mapping[str, str]
+) -> None:
+    """`spelled` has the published name for each of ours."""
+    for name in sorted(found.keys() | wanted.keys()):
+        if name not in found:
+            problem = f"there is none for our {name}"
+        elif name not in wanted:
+            problem = f"our model has no place for {spelled[name]}"
+        elif not found[name].is_floating_point():
+            problem = f"{spelled[name]} is quantized, as {found[name].dtype}"
+        elif (shape := tuple(found[name].shape)) != wanted[name].shape:
+            problem = (
+                f"{spelled.get(name, name)} has the shape {shape}, not {tuple(wanted[name].shape)}"
+            )
+        else:
+            continue
+        raise InputError(f"The weights do not fit config.json: {problem}.")

@@ -13,11 +13,14 @@ from torch import Tensor, nn
 from lessons_lib.errors import InputError
 from lessons_lib.language import translate
 from lessons_lib.model import GPT, CopyingTransformer, GPTConfig, ModelConfig, Transformer
+from lessons_lib.pretrained import AdapterConfig, load_writer
 
 Build = Callable[[int], nn.Module]  # from the size of the vocabulary to a new model
 
 
-def course_model(vocab_size: int, config: ModelConfig, *, copy: bool) -> nn.Module:
+def course_model(vocab_size: int, config: ModelConfig | AdapterConfig, *, copy: bool) -> nn.Module:
+    if isinstance(config, AdapterConfig):  # its vocabulary is BERT's
+        return load_writer(config)
     if isinstance(config, GPTConfig):
         return GPT(vocab_size, config)
     return (CopyingTransformer if copy else Transformer)(vocab_size, config)

@@ -11,6 +11,7 @@ from typing import Any
 
 from lessons_lib.data import Example, Splits
 from lessons_lib.paths import SHIPPED_MODEL
+from lessons_lib.pretrained import HeadlineWriter
 from lessons_lib.runs.building import Build
 from lessons_lib.runs.plan import Plan, make_plan
 from lessons_lib.runs.saved import load_model
@@ -29,10 +30,13 @@ OF_THE_MODEL = (*SIZES, "copy", "vocab_size", "tokenizer")
 def corpus_plan(
     changes: Mapping[str, Any], *, build: Build | None, init: Path | str | None, name: str = "news"
 ) -> Plan:
-    """The preset with patience, and guided if it can be: only words can."""
+    """The preset with patience, and guided if it reads words."""
     unit = checked("tokenizer", changes.get("tokenizer", "words"))
     if init:
-        unit = load_model(init, build=build).summarizer.vocabulary.tokenizer.unit
+        start = load_model(init, build=build).summarizer
+        if isinstance(start.model, HeadlineWriter):  # it needs its own way of training
+            return make_plan("pretrained", changes, build=build, init=init, corpus=True)
+        unit = start.vocabulary.tokenizer.unit
     usual = {"patience": PATIENCE, "guided": unit == "words"}
     return make_plan(name, usual | dict(changes), build=build, init=init, corpus=True)
 

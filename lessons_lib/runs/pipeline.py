@@ -81,6 +81,7 @@ def run(
         splits = data if isinstance(data, Splits) else data(old_seed)
         if choose:  # in format 1, no preset meant "default" on a corpus too
             plan = choose_start(plan, settings, splits) if old_seed is None else named("default")
+        plan = plan.on(team.device, settings)
         if corpus and not plan.preset.guided:
             logger.warning(
                 "This model will write freely, so it may invent names and numbers. Guided "
@@ -123,7 +124,6 @@ def _train(
     if started and SPLITS_SEED in started:
         recipe[SPLITS_SEED] = started[SPLITS_SEED]  # for the next --resume
     _check(recipe, started, team)  # before any time is spent on the data
-    known = plan.start.vocabulary if plan.start else None
     _, copy = measure_output(plan.new_model(preset.vocab_size))
     with team.one_goes_first():
         vocabulary, train = prepare(
@@ -131,7 +131,7 @@ def _train(
             vocab_size=preset.vocab_size,
             copy=copy,
             unit=preset.tokenizer,
-            known=known,
+            known=plan.known_vocabulary(),
             progress=team.leads,
         )
     validation = make_pairs(splits.validation, vocabulary, copy=copy)

@@ -10,11 +10,13 @@ from torch import nn
 
 from lessons_lib.decoding import Summarizer
 from lessons_lib.guided import GuidedSummarizer
+from lessons_lib.pretrained import AdapterConfig, characters, read_bert_config
 from lessons_lib.runs.building import Build, course_model, load_weights, own_model
 from lessons_lib.runs.presets import Preset, find_preset
 from lessons_lib.runs.saved import describe_model, load_model, read_sizes
 from lessons_lib.runs.seen import NOTHING, Seen, load_seen
 from lessons_lib.runs.settings import SIZES, all_settings, refuse_unused, with_settings
+from lessons_lib.text import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,20 @@ class Plan:
     @property
     def settings(self) -> dict[str, Any]:
         return {n: value for n, value in all_settings(self.preset).items() if n not in self.unused}
+
+    def known_vocabulary(self) -> Vocabulary | None:
+        """None if it is to be built from the training data."""
+        if self.start:
+            return self.start.vocabulary
+        return characters() if isinstance(self.preset.model, AdapterConfig) else None
+
+    def on(self, device: torch.device, changes: Mapping[str, Any]) -> "Plan":
+        """A GPU has time for all of BERT's layers, unless their number is settled."""
+        config, settled = self.preset.model, self.start or self.build or "n_layers" in changes
+        if device.type == "cpu" or settled or not isinstance(config, AdapterConfig):
+            return self
+        config = replace(config, n_layers=read_bert_config()[1].n_layers)
+        return replace(self, preset=replace(self.preset, model=config))
 
     def new_model(self, vocab_size: int) -> nn.Module:
         torch.manual_seed(self.preset.training.seed)

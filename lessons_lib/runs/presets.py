@@ -8,13 +8,14 @@ from lessons_lib.data.splits import template_splits
 from lessons_lib.decoding import DecodingConfig
 from lessons_lib.errors import InputError
 from lessons_lib.model import GPTConfig, ModelConfig
+from lessons_lib.pretrained import AdapterConfig
 from lessons_lib.text import TokenizerName
 from lessons_lib.training import TrainingConfig
 
 
 @dataclass(frozen=True)
 class Preset:
-    model: ModelConfig
+    model: ModelConfig | AdapterConfig
     training: TrainingConfig
     decoding: DecodingConfig = field(default_factory=DecodingConfig)
     copy: bool = True  # whether the model has a pointer, with which to copy source words
@@ -66,6 +67,16 @@ PRESETS = {
         training=TrainingConfig(epochs=6),
         decoding=DecodingConfig(beam_size=4, no_repeat=2),
         min_steps=500,
+    ),
+    # BERT under a prefix mask, with LoRA. Its lengths are in characters.
+    "pretrained": Preset(
+        model=AdapterConfig(),
+        training=TrainingConfig(epochs=3, batch_size=8, learning_rate=1e-3),
+        decoding=DecodingConfig(beam_size=4, length_penalty=0.0, min_length=10, max_length=48),
+        tokenizer="characters",
+        guided=True,
+        min_steps=350,
+        patience=2,
     ),
     # For large corpora. A wider model needs a lower learning rate.
     "small": Preset(

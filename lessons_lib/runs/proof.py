@@ -113,7 +113,7 @@ def _log_probs(model: nn.Module, source: Tensor, written: Tensor, noise: float =
         inputs = source.to(device), written.to(device)
         model(*inputs)  # a table that grows when it is needed must do so before we copy it
         tensors = {
-            name: _blurred(x.float(), noise)
+            name: _blurred(x.float(), noise) if noise else x.detach().float().clone()
             for name, x in (*model.named_parameters(), *model.named_buffers())
             if x.is_floating_point()
         }

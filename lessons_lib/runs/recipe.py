@@ -10,6 +10,7 @@ import safetensors.torch
 from lessons_lib.data.examples import Splits
 from lessons_lib.errors import InputError
 from lessons_lib.language import translate
+from lessons_lib.pretrained import BERT, PUBLISHED, AdapterConfig
 from lessons_lib.runs.plan import Plan
 from lessons_lib.runs.saved import separate
 from lessons_lib.runs.settings import SIZES
@@ -27,6 +28,8 @@ def describe(splits: Splits, plan: Plan) -> Recipe:
     recipe = {"the seed": seed, "the length": f"{epochs} epoch{'s' * (epochs > 1)}"}
     recipe["the model"] = "your own" if plan.build else "the course's"
     recipe["the first weights"] = "random"
+    if isinstance(plan.preset.model, AdapterConfig):
+        recipe["the first weights"] = f"{BERT}@{PUBLISHED[BERT].revision}"
     if plan.start:
         weights = safetensors.torch.save(separate(plan.start.model.state_dict()))
         recipe["the first weights"] = (

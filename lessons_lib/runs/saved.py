@@ -19,6 +19,14 @@ from lessons_lib.guided import Guidance, GuidedSummarizer, Selector
 from lessons_lib.language import translate
 from lessons_lib.model import GPT, CopyingTransformer, GPTConfig, ModelConfig, Transformer
 from lessons_lib.paths import SHIPPED_MODEL
+from lessons_lib.pretrained import (
+    BERT,
+    PUBLISHED,
+    AdapterConfig,
+    HeadlineWriter,
+    NotDownloadedError,
+    describe_writer,
+)
 from lessons_lib.runs.building import Build, course_model, load_weights, name_of, own_model
 from lessons_lib.runs.folder import SEEN, SETTINGS, WEIGHTS, claim, write_files
 from lessons_lib.runs.proof import check_form, disproof, make_proof
@@ -41,6 +49,7 @@ DAMAGE = (
 )
 COURSE_MODELS = (Transformer, CopyingTransformer, GPT)
 DECODER_ONLY = "decoder only"
+WORDS = "words"  # the selector's vocabulary, where the model reads characters
 LENGTHS = {"max_source_length": (2, 1024), "lead_length": (1, 10_000_000)}
 
 
@@ -74,6 +83,8 @@ def save_model(saved: SavedModel, folder: Path | str, *, overwrite: bool = False
         "tokens": summarizer.vocabulary.tokens,
         "proof": make_proof(summarizer.model, len(summarizer.vocabulary), *lengths),
     }
+    if isinstance(summarizer, GuidedSummarizer) and summarizer.words:
+        settings[WORDS] = summarizer.words.tokens
     settings["proof"]["sha256"] = _seal(settings)
     (Path(folder) / SEEN).unlink(missing_ok=True)  # it was of the model that is replaced
     text = json.dumps(settings, ensure_ascii=False, indent=1) + "\n"
@@ -84,6 +95,7 @@ def _seal(settings: Mapping[str, Any]) -> str:
     """A checksum of what belongs to the weights. How to decode is left open to change."""
     proof = {name: value for name, value in settings["proof"].items() if name != "sha256"}
     parts = [proof, *(settings[name] for name in ("model", "tokenizer", "tokens"))]
+    parts += [settings[WORDS]] if WORDS in settings else []
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
@@ -109,14 +121,23 @@ def describe_model(model: nn.Module) -> dict[str, Any]:
         if classes == [type(module) for module in usual.modules()] and str(model) == str(usual):
             kind = {DECODER_ONLY: True} if isinstance(model, GPT) else {}
             return asdict(model.config) | {"copy": copy} | kind
+    if isinstance(model, HeadlineWriter) and (described := describe_writer(model)):
+        return described
     own = [c.__name__ for c in classes if not c.__module__.startswith(("torch.", "lessons_lib."))]
     return {"own code": ", ".join(dict.fromkeys(own)) or f"a changed {type(model).__name__}"}
 
 
-def read_sizes(described: Mapping[str, Any]) -> tuple[ModelConfig, bool]:
+def read_sizes(described: Mapping[str, Any]) -> tuple[ModelConfig | AdapterConfig, bool]:
     """Undo `describe_model` for the course's own: its config, and whether it copies."""
     sizes = dict(described)
-    kind = GPTConfig if sizes.pop(DECODER_ONLY, False) else ModelConfig
+    kind: type = GPTConfig if sizes.pop(DECODER_ONLY, False) else ModelConfig
+    if "base" in sizes:
+        kind, base, revision = AdapterConfig, sizes.pop("base"), sizes.pop("revision")
+        if (base, revision) != (BERT, PUBLISHED[BERT].revision):
+            raise OtherCodeError(
+                f"was trained on top of {base} at revision {revision}, which this release does "
+                "not use. Load it with the release that wrote it."
+            )
     _check_number("dropout", sizes.get("dropout", 0), 0, 1)
     sizes = {name: x if name == "dropout" else checked(name, x) for name, x in sizes.items()}
     copy = sizes.pop("copy", False)
@@ -146,6 +167,8 @@ def load_model(
         doubt = "" if sealed else f" If the code is the same, {SETTINGS} is damaged: copy it again."
         subject = translate(f"The model in {folder}")
         raise InputError(f"{subject} {error}{translate(doubt)}") from error
+    except NotDownloadedError:  # the files are whole, and their base is not here
+        raise
     except DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
         cause = cause if WEIGHTS in cause or SETTINGS in cause else f"in {SETTINGS}, {cause}"
@@ -189,13 +212,14 @@ def _rebuild(
         logger.warning(f"This model has no proof, so nothing shows that {name_of(build)} made it.")
     if not settings["guidance"]:
         return SavedModel(Summarizer(model, vocabulary, decoding, lengths[0]), lengths[1])
-    selector = Selector(len(tokens))
+    words = _vocabulary(settings[WORDS], {"unit": "words"}) if WORDS in settings else None
+    selector = Selector(len(words or vocabulary))
     selector.load_state_dict(weights["selector"])
     for name, value in dict(settings["guidance"]).items():
         _check_number(name, value, *((0, 1) if name == "fading" else (-1000, 1000)))
     guidance = Guidance(**settings["guidance"])
     guided = GuidedSummarizer(
-        model, vocabulary, decoding, lengths[0], selector=selector, guidance=guidance
+        model, vocabulary, decoding, lengths[0], selector=selector, guidance=guidance, words=words
     )
     return SavedModel(guided, lengths[1])
 
@@ -227,7 +251,8 @@ def _model(settings: dict[str, Any], weights: dict[str, Tensor], build: Build | 
     sizes, vocab_size = dict(settings["model"]), len(settings["tokens"])
     if not build and "own code" not in sizes:
         config, copy = read_sizes(sizes)
-        if fewest_weights(config, vocab_size) > sum(tensor.numel() for tensor in weights.values()):
+        stored = sum(tensor.numel() for tensor in weights.values())
+        if isinstance(config, ModelConfig) and fewest_weights(config, vocab_size) > stored:
             raise ValueError(f"the sizes in {SETTINGS} do not fit the weights")
     if settings["proof"] and settings["proof"]["sha256"] != _seal(settings):
         raise ValueError(f"the sizes, vocabulary or proof in {SETTINGS} are not what was written")

@@ -9,11 +9,12 @@ from typing import Any
 from lessons_lib.errors import InputError
 from lessons_lib.language import translate
 from lessons_lib.model import GPTConfig, ModelConfig
+from lessons_lib.pretrained import AdapterConfig
 from lessons_lib.runs.presets import PRESETS, Preset
 from lessons_lib.text.tokenizers import TOKENIZERS
 
 GROUPS = ("model", "training", "decoding")
-SIZES = tuple(field.name for field in fields(GPTConfig))  # the Transformer's are among them
+SIZES = (*(field.name for field in fields(GPTConfig)), "rank")  # the Transformer's are among them
 MAX_WEIGHTS = 2_000_000_000  # with AdamW's averages, these take 32 GB
 _SWITCH = (False, True)
 # The choices, or else a range. A range of floats takes whole numbers too.
@@ -32,6 +33,7 @@ ALLOWED: dict[str, tuple[Any, ...]] = {
     "qk_norm": _SWITCH,
     "rotary_base": (1.0, 1e12),
     "norm_eps": (1e-12, 1.0),
+    "rank": (1, 768),
     "copy": _SWITCH,
     "tokenizer": tuple(TOKENIZERS),
     "vocab_size": (5, 1_000_000),
@@ -91,8 +93,7 @@ def all_settings(preset: Preset) -> dict[str, Any]:
 def with_settings(preset: Preset, **changes: Any) -> Preset:
     """The preset with some settings changed, whichever of its parts they belong to."""
     changes = {name: checked(name, value) for name, value in changes.items()}
-    foreign = [name for name in SIZES if not hasattr(preset.model, name)]
-    refuse_unused(changes, dict.fromkeys(foreign, "only the model of --preset gpt has it"))
+    refuse_unused(changes, _foreign(preset.model))
     if "epochs" in changes and "minutes" in changes:
         raise InputError("Give epochs or minutes, not both.")
     if "epochs" in changes:
@@ -104,7 +105,24 @@ def with_settings(preset: Preset, **changes: Any) -> Preset:
         part = getattr(preset, group)
         changes[group] = replace(part, **{n: changes.pop(n) for n in vars(part) if n in changes})
     preset = replace(preset, **changes)
+    _check_sizes(preset)
+    if preset.guided and preset.tokenizer == "bpe":
+        raise InputError("Guided decoding picks words. Set tokenizer=words, or guided=false.")
+    return preset
 
+
+def _foreign(config: ModelConfig | AdapterConfig) -> dict[str, str]:
+    """The settings that this kind of model lacks, and why."""
+    lacking = [name for name in SIZES if not hasattr(config, name)]
+    if isinstance(config, AdapterConfig):
+        return dict.fromkeys([*lacking, "copy", "tokenizer", "vocab_size"], "BERT has settled it")
+    reasons = dict.fromkeys(lacking, "only the model of --preset gpt has it")
+    return reasons | {"rank": "only the model of --preset pretrained has it"}
+
+
+def _check_sizes(preset: Preset) -> None:
+    if isinstance(preset.model, AdapterConfig):  # BERT's own config.json decides
+        return
     d_model, n_heads = preset.model.d_model, preset.model.n_heads
     if isinstance(preset.model, GPTConfig):  # it checks its own sizes
         if preset.copy:
@@ -115,9 +133,6 @@ def with_settings(preset: Preset, **changes: Any) -> Preset:
         raise InputError(
             f"These sizes make over {weights:,} weights. The limit is {MAX_WEIGHTS:,}."
         )
-    if preset.guided and preset.tokenizer != "words":
-        raise InputError("Guided decoding picks words. Set tokenizer=words, or guided=false.")
-    return preset
 
 
 def fewest_weights(config: ModelConfig, vocab_size: int) -> int:

@@ -23,6 +23,7 @@ from lessons_lib.model import (
     sinusoidal_positions,
     split_heads,
 )
+from lessons_lib.pretrained import BertLayer, LoRA
 from lessons_lib.teaching import published, stand_ins
 from lessons_lib.text import pad
 from lessons_lib.training import shift
@@ -72,4 +73,7 @@ PIECES = {
     "MyBlock": Piece("17.2", lambda get: Block),
     "MyDecoder": Piece("17.3", lambda get: published.decoder),
     "my_state_dict": Piece("17.4", lambda get: published.state_dict),
+    "MyBertLayer": Piece("18.1", lambda get: BertLayer),
+    "MyLoRA": Piece("18.3", lambda get: LoRA),
+    "my_merged": Piece("18.4", lambda get: LoRA.merged),
 }

@@ -37,4 +37,4 @@ def test_every_fault_has_a_cause_evidence_a_hint_and_a_real_lesson(area):
     for name in messages(area).get("faults", {}):
         entry = Wording(area, "en").entry("faults", name)
         assert {"cause", "evidence", "hint"} <= entry.keys(), name
-        assert entry.get("lesson", 0) in range(18), name
+        assert entry.get("lesson", 0) in range(19), name

@@ -146,7 +146,7 @@ def test_settings_reach_the_model_and_the_record(corpus, tmp_path):
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_setting_can_be_set_and_is_documented(name):
     settings = all_settings(PRESETS[name])
-    assert set(settings) <= set(ALLOWED) == set(all_settings(PRESETS["gpt"]))
+    assert set(settings) <= set(ALLOWED) == {*all_settings(PRESETS["gpt"]), "rank"}
     assert all(
         checked(n, str(value)) == value for n, value in settings.items() if value is not None
     )
@@ -166,7 +166,7 @@ def test_every_setting_can_be_set_and_is_documented(name):
         ("--set learning_rate=nan", "learning_rate cannot be"),
         ("--set copy=maybe", "false or true"),
         ("--set tokenizer=syllables", "words or characters"),
-        ("--set tokenizer=characters guided=true", "picks words"),
+        ("--set tokenizer=bpe guided=true", "picks words"),
         ("--set min_length=99", "min_length ≤ max_length"),
         ("--set n_templates=999", "templates"),
         ("--set seed=1 --seed 2", "given twice"),

@@ -8,12 +8,15 @@ import torch
 
 from lessons_lib.data.examples import Example
 from lessons_lib.data.files import read_examples
+from lessons_lib.decoding import beam_search
 from lessons_lib.evaluation.baselines import best_lead_length
 from lessons_lib.evaluation.scores import compare
 from lessons_lib.guided import fit_selector
 from lessons_lib.guided.features import N_FEATURES, N_VALUES, word_features
 from lessons_lib.guided.phrases import cut_points, join_phrases
+from lessons_lib.guided.search import FIRST
 from lessons_lib.guided.selector import copied_runs
+from lessons_lib.guided.sense import complete, find_needs
 from lessons_lib.paths import DATA, SHIPPED_MODEL
 from lessons_lib.runs.saved import load_model
 from lessons_lib.text import Vocabulary, split_words
@@ -120,3 +123,37 @@ def test_the_selector_learns_which_clause_makes_the_headline(news, monkeypatch):
     features = word_features(["大雨", "来袭", "，", "航班", "取消"], vocabulary)
     chances = selector(torch.tensor([features]))[0, :, 0].sigmoid()
     assert chances[:2].max() < 0.5 < chances[3:].min()
+
+
+class Indifferent(torch.nn.Module):
+    """Finds every token equally likely."""
+
+    def __init__(self, vocab_size):
+        super().__init__()
+        self.logits = torch.nn.Parameter(torch.zeros(vocab_size))
+
+    def forward(self, source, written):
+        return self.logits.expand(*written.shape, -1)
+
+
+def test_a_model_of_characters_writes_whole_words_and_meets_their_needs(shipped, news):
+    letters = Vocabulary.build(["新闻"], unit="characters")
+    parts = {"model": Indifferent(len(letters)), "vocabulary": letters, "words": shipped.vocabulary}
+    spelling = replace(shipped, **parts).with_decoding(min_length=10)
+    found = []
+
+    def noting(stepper, config):
+        found.extend(beam_search(stepper, config))
+        return found
+
+    articles = sorted((example.article for example in news[:30]), key=len)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("lessons_lib.guided.search.beam_search", noting)
+        spelling.summarize(articles)
+    assert sum(len(ids) >= 10 for ids in found) > 25
+    for article, ids in zip(articles, found, strict=True):
+        words = split_words(article)
+        owners = [position for position, word in enumerate(words) for _ in word]
+        chosen = complete({owners[index - FIRST] for index in ids}, find_needs(words))
+        assert [FIRST + place for place, owner in enumerate(owners) if owner in chosen] == ids
+        assert len(ids) <= spelling.decoding.max_length

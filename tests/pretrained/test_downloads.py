@@ -16,7 +16,6 @@ from lessons_lib.cli import main
 from lessons_lib.errors import InputError
 from lessons_lib.pretrained import (
     PUBLISHED,
-    SMOLLM2,
     NotDownloadedError,
     downloads,
     fetch,
@@ -79,7 +78,8 @@ def server(monkeypatch, tmp_path):
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
     monkeypatch.setattr(hub, "PAUSE_SECONDS", 0)
     files = [File(name, len(x), hashlib.sha256(x).hexdigest()) for name, x in FILES.items()]
-    monkeypatch.delitem(PUBLISHED, SMOLLM2)
+    for name in list(PUBLISHED):
+        monkeypatch.delitem(PUBLISHED, name)
     monkeypatch.setitem(PUBLISHED, NAME, Published(NAME, COMMIT, tuple(files)))
     yield server
     server.awake.set()

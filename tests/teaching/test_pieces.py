@@ -37,6 +37,9 @@ CHECKS = {
     "MyBlock": checks.check_decoder_block,
     "MyDecoder": checks.check_decoder,
     "my_state_dict": checks.check_published_weights,
+    "MyBertLayer": checks.check_bert_layer,
+    "MyLoRA": checks.check_lora,
+    "my_merged": checks.check_merge_lora,
 }
 SOURCE, TARGET = torch.tensor([[5, 6, 7, 2], [8, 2, 0, 0]]), torch.tensor([[1, 5, 2], [1, 8, 2]])
 

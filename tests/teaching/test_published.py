@@ -9,8 +9,9 @@ import torch
 from lessons_lib.course.editions import read_lesson
 from lessons_lib.course.kernel import own_client
 from lessons_lib.paths import NOTEBOOKS
+from lessons_lib.pretrained import SMOLLM2
 from lessons_lib.teaching import published
-from tests.published import require_smollm2
+from tests.published import require
 
 LESSON = "17_language_model.ipynb"
 
@@ -24,7 +25,7 @@ def offline(tmp_path, monkeypatch):
 
 def test_the_recorded_logits_are_those_of_transformers():
     transformers = pytest.importorskip("transformers")
-    require_smollm2()
+    require(SMOLLM2)
     folder = published.fetch_smollm2()
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)

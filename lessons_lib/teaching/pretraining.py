@@ -1,0 +1,82 @@
+"""What lesson 18 needs around BERT: its download, reference numbers, a stand-in and a table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from lessons_lib.data import Example
+from lessons_lib.evaluation import bootstrap, score
+from lessons_lib.language import translate
+from lessons_lib.plots.style import GREEN
+from lessons_lib.pretrained import BERT, NotDownloadedError, fetch
+from lessons_lib.teaching.diagrams import DATA, FOCUS, STEP, draw
+
+# Recorded from transformers' BertForMaskedLM in float32: the five highest logits at [MASK].
+# tests/pretrained/test_bert.py holds them to that library.
+RECORDED_TEXT = "地铁三号线今天正式开[MASK]。"
+RECORDED_LOGITS = {"通": 16.8566, "工": 15.2439, "建": 12.4946, "车": 11.7506, "业": 11.6412}
+
+
+class _Advice(NotDownloadedError):
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows these lines in place of a traceback, which would bury them."""
+        return [str(self), translate("Until then, every exercise still runs.")]
+
+
+def fetch_bert() -> Path:
+    """The model's folder. If it cannot be had, the notebook stops here and says what to do."""
+    try:
+        return fetch(BERT)
+    except NotDownloadedError as error:
+        raise _Advice(*error.args) from None
+
+
+def lora_diagram() -> Figure:
+    boxes = {
+        "x": (0, 0.5, "x\n768 numbers", DATA),
+        "base": (3.3, 1, "W, frozen\n768 × 768", STEP),
+        "down": (1.9, 0, "down\n8 × 768", FOCUS),
+        "narrow": (3.3, 0, "8 numbers", GREEN),
+        "up": (4.7, 0, "up\n768 × 8", FOCUS),
+        "add": (6.3, 0.5, "add", STEP),
+    }
+    title = "LoRA learns a narrow road beside a frozen layer"
+    return draw(title, boxes, "x base add, x down narrow up add", ["down", "up"])
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One model in the closing table."""
+
+    headlines: Sequence[str]
+    weights: int = 0
+    pairs: int = 0  # that it was trained on
+    seconds: float = 0.0  # of training
+
+
+def invents(example: Example, headline: str) -> bool:
+    """Whether the headline has a letter, a Chinese character or a digit that its article lacks."""
+    return any(c.isalnum() and c not in example.article for c in headline)
+
+
+def show_models(entries: Mapping[str, Entry], examples: Sequence[Example]) -> None:
+    """A row for each model, with its scores on these examples."""
+    headings = (
+        "Model",
+        "Its weights",
+        "Pairs trained on",
+        "Seconds of training",
+        "ROUGE-L (95% interval)",
+        "Headlines that invent",
+    )
+    rows = [[translate(heading) for heading in headings], ["---", *["---:"] * 5]]
+    for name, entry in entries.items():
+        rouge_l = bootstrap(score(examples, entry.headlines).rouge_l)
+        inventing = sum(map(invents, examples, entry.headlines))
+        sizes = (f"{number:,.0f}" for number in (entry.weights, entry.pairs, entry.seconds))
+        rows.append([name, *sizes, str(rouge_l), f"{inventing} / {len(examples)}"])
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    display({"text/markdown": table, "text/plain": table}, raw=True)
