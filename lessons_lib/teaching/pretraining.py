@@ -1,18 +1,25 @@
-"""What lesson 18 needs around BERT: its download, reference numbers, a stand-in and a table."""
+"""What lesson 18 needs around BERT: its download, reference numbers, data and the last table."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from IPython.display import display
 from matplotlib.figure import Figure
+from torch import nn
 
-from lessons_lib.data import Example
-from lessons_lib.evaluation import bootstrap, score
+from lessons_lib.data import DATA, Example, Splits, read_examples
+from lessons_lib.evaluation import best_lead_length, bootstrap, lead, score
+from lessons_lib.guided import GuidedSummarizer
 from lessons_lib.language import translate
-from lessons_lib.plots.style import GREEN
+from lessons_lib.model import GPT, CopyingTransformer, Transformer
+from lessons_lib.plots.style import GREEN, GREY
 from lessons_lib.pretrained import BERT, NotDownloadedError, fetch
-from lessons_lib.teaching.diagrams import DATA, FOCUS, STEP, draw
+from lessons_lib.runs import SHIPPED_MODEL, load_model
+from lessons_lib.teaching.diagrams import FOCUS, STEP, draw
+from lessons_lib.teaching.experiments import SMALL, SMALL_GPT, train_small
 
 # Recorded from transformers' BertForMaskedLM in float32: the five highest logits at [MASK].
 # tests/pretrained/test_bert.py holds them to that library.
@@ -36,7 +43,7 @@ def fetch_bert() -> Path:
 
 def lora_diagram() -> Figure:
     boxes = {
-        "x": (0, 0.5, "x\n768 numbers", DATA),
+        "x": (0, 0.5, "x\n768 numbers", GREY),
         "base": (3.3, 1, "W, frozen\n768 × 768", STEP),
         "down": (1.9, 0, "down\n8 × 768", FOCUS),
         "narrow": (3.3, 0, "8 numbers", GREEN),
@@ -55,6 +62,43 @@ class Entry:
     weights: int = 0
     pairs: int = 0  # that it was trained on
     seconds: float = 0.0  # of training
+
+
+def few_pairs() -> tuple[list[Example], list[Example]]:
+    """120 items of the model-written news to train on, and 40 others. Its test set stays unused."""
+    news = read_examples(DATA / "written-news" / "validation.jsonl")
+    return news[:120], news[-40:]
+
+
+def earlier_models(train: list[Example], held_out: list[Example]) -> dict[str, Entry]:
+    """The baseline, the small models of earlier lessons trained on `train`, and the shipped one."""
+    articles = [example.article for example in held_out]
+    entries = {"Lead baseline (08)": Entry(lead(held_out, best_lead_length(train)))}
+    builds: dict[str, Callable[[int], nn.Module]] = {
+        "Transformer (05)": partial(Transformer, config=SMALL),
+        "Transformer with a pointer (10)": partial(CopyingTransformer, config=SMALL),
+        "Decoder only (14 to 16)": partial(GPT, config=SMALL_GPT),
+    }
+    splits = Splits(train[:-8], train[-8:], {})  # they choose their best epoch, and not on held_out
+    for name, build in builds.items():
+        small = train_small(splits, build=build, epochs=5, max_length=16)
+        headlines = small.summarizer.with_decoding(min_length=8, no_repeat=2).summarize(articles)
+        size = count_weights(small.summarizer.model)
+        entries[name] = Entry(headlines, size, len(train), small.history.seconds)
+    shipped = load_model().summarizer
+    assert isinstance(shipped, GuidedSummarizer)
+    run = json.loads((SHIPPED_MODEL / "metrics.json").read_bytes())
+    entries["Shipped, with guided decoding (11)"] = Entry(
+        shipped.summarize(articles),
+        count_weights(shipped.model) + count_weights(shipped.selector),
+        run["training examples"],
+        run["history"]["seconds"],
+    )
+    return {translate(name): entry for name, entry in entries.items()}
+
+
+def count_weights(model: nn.Module) -> int:
+    return sum(weight.numel() for weight in model.parameters())
 
 
 def invents(example: Example, headline: str) -> bool:

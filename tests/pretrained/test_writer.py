@@ -51,8 +51,10 @@ def test_the_article_is_read_as_bert_reads_it_whatever_is_written(tiny_bert):
 
 
 def test_it_sees_neither_its_future_nor_padding(writer):
-    report = check_model(writer, pad_id=PAD)
-    assert report.ok, report
+    whole = writer(SOURCE, TARGET)[1:2, :2, : writer.bert.vocab_size]
+    alone = writer(SOURCE[1:2, :3], TARGET[1:2, :2])[:, :, : writer.bert.vocab_size]
+    assert_close(alone, whole, atol=1e-4, rtol=0)
+    assert not check_model(writer, pad_id=PAD).faults
 
 
 def test_training_moves_only_the_adapter_and_the_state_holds_only_that(writer):
