@@ -3,9 +3,11 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 
+from lessons_lib.model import ModelConfig
 from lessons_lib.runs.presets import PRESETS
 from lessons_lib.text import (
     BOS,
@@ -21,7 +23,7 @@ from lessons_lib.text import (
 
 PRESET = PRESETS["default"]
 VOCAB_SIZE, BATCH_SIZE = PRESET.vocab_size, PRESET.training.batch_size
-SIZES = PRESET.model
+SIZES = cast(ModelConfig, PRESET.model)
 # The mean and standard deviation of the Tainan training pairs' lengths, in ids.
 SOURCE_LENGTH, TARGET_LENGTH = (92.0, 6.6), (16.9, 4.6)
 
