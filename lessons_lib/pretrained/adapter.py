@@ -14,7 +14,6 @@ import torch
 from lessons_lib.pretrained.bert import Bert
 from lessons_lib.pretrained.bert_weights import assemble, read_bert
 from lessons_lib.pretrained.catalogue import BERT, PUBLISHED
-from lessons_lib.pretrained.sharing import SharingAttention
 from lessons_lib.pretrained.tokenizer import load_published_tokenizer
 from lessons_lib.pretrained.writer import HeadlineWriter
 from lessons_lib.text import SPECIAL_TOKENS, Tokenizer, Vocabulary
@@ -49,7 +48,6 @@ def character_bert(n_layers: int, *, dropout: float = 0.0, **pieces: Any) -> Ber
     config, weights = read_bert(BERT, n_layers)
     rows = list(_published_ids().values())
     weights |= {name: weights[name][rows] for name in ("embedding.tokens.weight", "token_bias")}
-    pieces.setdefault("attention", SharingAttention)
     return assemble(replace(config, dropout=dropout), weights, **pieces)
 
 
@@ -63,8 +61,7 @@ def describe_writer(model: HeadlineWriter) -> dict[str, Any] | None:
     """What `load_writer` needs to make this model again, or None if it makes another."""
     config = model.bert.config
     with torch.device("meta"):
-        bert = Bert(model.bert.vocab_size, config, attention=SharingAttention)
-        usual = HeadlineWriter(bert, model.rank)
+        usual = HeadlineWriter(Bert(model.bert.vocab_size, config), model.rank)
     ours, theirs = ([type(module) for module in each.modules()] for each in (model, usual))
     if not model.base or ours != theirs or str(model) != str(usual):
         return None

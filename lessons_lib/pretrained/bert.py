@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from lessons_lib.errors import InputError
-from lessons_lib.model import Cache, ModelConfig, MultiHeadAttention, padding_mask
+from lessons_lib.model import Cache, ModelConfig, padding_mask
 from lessons_lib.model.transformer import AttentionFactory
+from lessons_lib.pretrained.sharing import SharingAttention
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class BertEmbedding(nn.Module):
 
 
 class BertLayer(nn.Module):
-    def __init__(self, config: BertConfig, attention: AttentionFactory = MultiHeadAttention):
+    def __init__(self, config: BertConfig, attention: AttentionFactory = SharingAttention):
         super().__init__()
         d_model, d_ff = config.d_model, config.d_ff
         self.self_attention = attention(d_model, config.n_heads)
@@ -61,7 +62,7 @@ class Bert(nn.Module):
         vocab_size: int,
         config: BertConfig,
         *,
-        attention: AttentionFactory = MultiHeadAttention,
+        attention: AttentionFactory = SharingAttention,  # lesson 04's, until a cache is shared
         layer: Callable[..., nn.Module] = BertLayer,
     ) -> None:
         super().__init__()

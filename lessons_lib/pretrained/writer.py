@@ -23,7 +23,7 @@ TRUST = (3.0, 1.0, 3.0, -1.0)  # in the span clues at first: characters come in 
 
 
 class HeadlineWriter(nn.Module):
-    """`bert` must have the course's special ids, and `SharingAttention` if a cache is to be used.
+    """`bert` must have the course's special ids, as `character_bert` does.
 
     It is frozen in place. If `base` says where its weights can be had again, the state dict leaves
     them out, and so do checkpoints and saved models.

@@ -71,7 +71,7 @@ PRESETS = {
     # BERT under a prefix mask, with LoRA. Its lengths are in characters.
     "pretrained": Preset(
         model=AdapterConfig(),
-        training=TrainingConfig(epochs=3, batch_size=8, learning_rate=1e-3),
+        training=TrainingConfig(epochs=3, batch_size=8, learning_rate=2e-3),
         decoding=DecodingConfig(beam_size=4, length_penalty=0.0, min_length=10, max_length=48),
         tokenizer="characters",
         guided=True,

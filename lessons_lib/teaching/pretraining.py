@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from torch import nn
 
 from lessons_lib.data import DATA, Example, Splits, read_examples
-from lessons_lib.evaluation import best_lead_length, bootstrap, lead, score
+from lessons_lib.evaluation import Interval, best_lead_length, bootstrap, lead, rouge
 from lessons_lib.guided import GuidedSummarizer
 from lessons_lib.language import translate
 from lessons_lib.model import GPT, CopyingTransformer, Transformer
@@ -101,9 +101,18 @@ def count_weights(model: nn.Module) -> int:
     return sum(weight.numel() for weight in model.parameters())
 
 
-def invents(example: Example, headline: str) -> bool:
-    """Whether the headline has a letter, a Chinese character or a digit that its article lacks."""
-    return any(c.isalnum() and c not in example.article for c in headline)
+@dataclass(frozen=True)
+class Measured:
+    rouge_l: Interval
+    inventing: int  # headlines with a letter, a Chinese character or a digit that the article lacks
+
+
+def measure(entry: Entry, examples: Sequence[Example]) -> Measured:
+    pairs = list(zip(examples, entry.headlines, strict=True))
+    return Measured(
+        bootstrap([rouge(headline, example.summary)["rouge-l"] for example, headline in pairs]),
+        sum(any(c.isalnum() and c not in e.article for c in headline) for e, headline in pairs),
+    )
 
 
 def show_models(entries: Mapping[str, Entry], examples: Sequence[Example]) -> None:
@@ -118,9 +127,8 @@ def show_models(entries: Mapping[str, Entry], examples: Sequence[Example]) -> No
     )
     rows = [[translate(heading) for heading in headings], ["---", *["---:"] * 5]]
     for name, entry in entries.items():
-        rouge_l = bootstrap(score(examples, entry.headlines).rouge_l)
-        inventing = sum(map(invents, examples, entry.headlines))
+        found = measure(entry, examples)
         sizes = (f"{number:,.0f}" for number in (entry.weights, entry.pairs, entry.seconds))
-        rows.append([name, *sizes, str(rouge_l), f"{inventing} / {len(examples)}"])
+        rows.append([name, *sizes, str(found.rouge_l), f"{found.inventing} / {len(examples)}"])
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     display({"text/markdown": table, "text/plain": table}, raw=True)
