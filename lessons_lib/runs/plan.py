@@ -9,8 +9,9 @@ import torch
 from torch import nn
 
 from lessons_lib.decoding import Summarizer
+from lessons_lib.errors import InputError
 from lessons_lib.guided import GuidedSummarizer
-from lessons_lib.pretrained import AdapterConfig, characters, read_bert_config
+from lessons_lib.pretrained import AdapterConfig, HeadlineWriter, characters, read_bert_config
 from lessons_lib.runs.building import Build, course_model, load_weights, own_model
 from lessons_lib.runs.presets import Preset, find_preset
 from lessons_lib.runs.saved import describe_model, load_model, read_sizes
@@ -74,6 +75,14 @@ def make_plan(
         unused |= dict.fromkeys([*SIZES, "copy"], "your own code builds the model. Set it there")
     refuse_unused(changes, unused)
     start = load_model(init, build=build).summarizer if init else None
+    if (
+        start
+        and isinstance(preset.model, AdapterConfig)
+        and not isinstance(start.model, HeadlineWriter)
+    ):
+        raise InputError(
+            "This preset starts from BERT. Leave out --init, or choose another preset."
+        )
     if start:
         fixed = {*SIZES, "copy", "vocab_size", "tokenizer"} - {"dropout"}
         refuse_unused(changes, dict.fromkeys(fixed, "the saved model has settled it"))

@@ -19,7 +19,7 @@ from lessons_lib.cli import main
 from lessons_lib.data.files import write_rows
 from lessons_lib.errors import InputError
 from lessons_lib.pretrained import BERT, PUBLISHED, NotDownloadedError
-from lessons_lib.runs import load_model
+from lessons_lib.runs import SHIPPED_MODEL, load_model
 from lessons_lib.runs.folder import CHECKPOINT, SETTINGS, WEIGHTS
 from lessons_lib.runs.plan import make_plan
 from tests.commands.tiny_run import shrink, signal_in_step
@@ -166,3 +166,8 @@ def test_a_setting_that_does_not_fit_is_refused(tmp_path, capsys, preset, settin
     more = ["--out", str(tmp_path), "--device", "cpu", "--set", setting, "n_examples=8"]
     assert main(["train", "--preset", preset, *more]) != 0
     assert words in capsys.readouterr().err
+
+
+def test_another_kind_of_model_is_no_start_for_this_preset():
+    with pytest.raises(InputError, match="starts from BERT"):
+        make_plan("pretrained", {}, build=None, init=SHIPPED_MODEL, corpus=True)

@@ -9,9 +9,13 @@ from torch.testing import assert_close
 
 from lessons_lib.checks import check_model
 from lessons_lib.decoding import CachedStepper, DecodingConfig, Stepper, beam_search
+from lessons_lib.guided import Selector
 from lessons_lib.pretrained import (
     BERT,
+    PUBLISHED,
     AdapterConfig,
+    Bert,
+    BertConfig,
     HeadlineWriter,
     LoRA,
     character_bert,
@@ -105,3 +109,18 @@ def test_a_beam_search_finds_the_same_with_the_cache(writer):
     config, cached = DecodingConfig(beam_size=3, max_length=8), CachedStepper(writer, SOURCE)
     assert beam_search(cached, config) == beam_search(Stepper(writer, SOURCE), config)
     assert cached.was_right()
+
+
+def test_it_trains_in_bfloat16(writer, monkeypatch):
+    monkeypatch.setattr("lessons_lib.training.precision.has_fast_bfloat16", lambda device: True)
+    exact = quick_loss(writer, Batch(SOURCE, TARGET)).item()
+    trainer = Trainer(writer, TrainingConfig())
+    losses = [trainer.step(Batch(SOURCE, TARGET), 0.01) for _ in range(8)]
+    assert losses[0] == pytest.approx(exact, rel=0.05) and losses[-1] < losses[0]
+
+
+def test_with_all_of_berts_layers_what_is_trained_takes_under_10_mb():
+    with torch.device("meta"):
+        bert = Bert(8100, BertConfig(d_model=768, n_heads=12, n_layers=12, d_ff=3072))
+        parts = HeadlineWriter(bert, AdapterConfig().rank, base=PUBLISHED[BERT]), Selector(4000)
+    assert 4 * sum(x.numel() for part in parts for x in part.state_dict().values()) < 9e6
