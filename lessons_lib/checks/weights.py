@@ -60,8 +60,8 @@ def _probe_names(fn: Function) -> Findings:
         yield Failed("weight-missing", name=missing[0], source=names[missing[0]])
     else:
         yield Passed("names")
-        faults = (_compare(name, got[name], published, names[name]) for name in names)
-        yield from [fault for fault in faults if fault] or [Passed("numbers")]
+        faults = [_compare(name, got[name], published, names[name]) for name in names]
+        yield from filter(None, faults) if any(faults) else [Passed("numbers")]
         if given.keys() != published.keys():
             yield Failed("published-changed")
 

@@ -106,9 +106,9 @@ def _stack_legends(figure: Figure) -> bool:
     wide = [each for each in figure.legends if each.get_window_extent().width > figure.bbox.width]
     for legend in wide:
         names = [text.get_text() for text in legend.get_texts()]
-        look = {"loc": "outside lower center", "ncols": math.ceil(len(names) / 2), "fontsize": TEXT}
+        handles, columns = filter(None, legend.legend_handles), math.ceil(len(names) / 2)
         figure.legends.remove(legend)  # a copy's own `remove` would look in the original
-        figure.legend(legend.legend_handles, names, **look)
+        figure.legend([*handles], names, loc="outside lower center", ncols=columns, fontsize=TEXT)
     return bool(wide)
 
 

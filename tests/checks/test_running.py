@@ -55,7 +55,9 @@ def test_a_probe_that_breaks_does_not_pass():
 
 
 def test_faults_keep_their_order_and_appear_once():
-    report = report_of(Failed("nan.mask"), Failed("no-softmax", row=[2.0], total=2.0), Failed("nan"))
+    report = report_of(
+        Failed("nan.mask"), Failed("no-softmax", row=[2.0], total=2.0), Failed("nan")
+    )
     assert [(fault.id, fault.lesson) for fault in report.faults] == [("nan", 4), ("no-softmax", 3)]
 
 
