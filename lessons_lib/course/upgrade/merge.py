@@ -37,6 +37,7 @@ class _Merge:
         self.notes: list[Note] = []
         self.old = self._restore_ids(old.cells)
         self.began_as = {id(cell): self.origin.get(cell.id) for cell in self.old}
+        self.had = [cell.id for cell in self.old]  # before any answer gets a new number
         self._find_answers()
 
     def cells(self) -> list[NotebookNode]:
@@ -53,8 +54,8 @@ class _Merge:
         for key, cell in self.new.items():
             cells += self._both(kept[key], cell) if key in kept else self._only_new(cell)
             cells += followers.get(key, [])
-        order = [key for key in kept if key in self.origin]
-        if order != [key for key in self.origin if key in kept]:
+        order = [key for key in self.had if key in self.origin]
+        if order != [key for key in self.origin if key in self.had]:
             self.notes.append((cells[0], "Cells that you moved are back in the lesson's order."))
         return cells
 
@@ -119,7 +120,7 @@ class _Merge:
         return [new, self._set_aside(old, "The course changed this cell too: see above.")]
 
     def _only_new(self, new: NotebookNode) -> list[NotebookNode]:
-        if new.id not in self.origin:
+        if new.id not in self.origin or new.id in self.had:
             return [new]
         if self.origin[new.id].body == self.marks[new.id].body:
             return []

@@ -155,6 +155,7 @@ def test_an_answer_follows_its_exercise_to_a_new_number(copy):
     assert copy.upgrade(student={ANSWER: "def two(): return 2"}, course=course)["check"]()
     assert copy.cells["exercise-1-2-code"].source == "def two(): return 2"
     assert "def one" in copy.cells[ANSWER].source
+    assert "You deleted" not in copy.report and "you moved" not in copy.report
 
 
 def test_an_answer_whose_exercise_is_gone_still_runs(copy):
