@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lessons_lib.commands.options import Commands
 from lessons_lib.errors import InputError
+from lessons_lib.invocation import pip_install
 from lessons_lib.language import choose_language, say
 
 EXTRAS = {
@@ -42,8 +43,8 @@ def _slides(args: argparse.Namespace) -> None:
 def _require(extra: str) -> None:
     if not all(map(find_spec, EXTRAS[extra])):
         raise InputError(
-            f"This command needs the `{extra}` extra. In the project's folder, with its "
-            f'environment active, run: python -m pip install --editable ".[{extra}]"'
+            f"This command needs the `{extra}` extra. In the project's folder, run: "
+            f"{pip_install('--editable', f'.[{extra}]')}"
         )
 
 
