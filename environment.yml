@@ -16,6 +16,7 @@ dependencies:
   - ipywidgets>=7.7.1
   - jieba==0.42.1
   - jinja2>=3.1
+  - markupsafe>=2.0
   - jupyter_client>=7.4.9
   - jupyterlab>=4.2
   - matplotlib-base>=3.11

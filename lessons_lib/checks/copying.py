@@ -33,7 +33,7 @@ def _probe_mix(fn: Function) -> Findings:
         *("gate-reversed", "gate-missing", "gate-missing/generated", "gate-missing/copied"),
         *("spare-ids-dropped", "spare-ids-dropped/unk", "spare-ids-dropped/narrow", "by-position"),
     )
-    yield from judge("copy-mix", fn, _mix, [tiny, larger], mistakes)
+    yield from judge("copy-mix", fn, _mix, [tiny, larger], (*mistakes, "first-step-only"))
     yield from changed_input(fn, *tiny)
 
 
@@ -49,6 +49,7 @@ def _mix(quirks: Quirks, generated: Tensor, weights: Tensor, gate: Tensor, ids: 
     if "spare-ids-dropped/unk" in quirks:
         ids = ids.masked_fill(ids >= vocab, UNK)
     written, index = pad(generated, (0, ids.size(1))), ids[:, None, :].expand_as(weights)
+    index = index[:, :1] if "first-step-only" in quirks else index
     if "repeats-overwritten/all" in quirks:
         return written.scatter(-1, index, weights)
     put = torch.scatter if "repeats-overwritten" in quirks else torch.scatter_add

@@ -125,7 +125,13 @@ def check_invented_numbers(fn: Function, *, lang: str | None = None) -> Report:
         ("球队夺冠", "球队夺冠"),
     ]
     mistakes = ("number-inside-number", "decimal-split", "percent-dropped", "digits-alone")
-    more = ("texts-swapped", "word-boundary", "article-unread")
+    more = (
+        "texts-swapped",
+        "word-boundary",
+        "word-boundary/start",
+        "group-returned",
+        "article-unread",
+    )
 
     def as_set(found: Any) -> Any:
         return sorted(set(found)) if isinstance(found, list | set | frozenset) else found
@@ -141,6 +147,10 @@ def _invented(quirks: Quirks, article: str, summary: str) -> set[str]:
         number = r"\d"
     if "word-boundary" in quirks:
         number = rf"\b{number}\b"
+    if "word-boundary/start" in quirks:
+        number = rf"\b{number}"
+    if "group-returned" in quirks:
+        number = number.replace("(?:", "(")
     if "texts-swapped" in quirks:
         article, summary = summary, article
     if "article-unread" in quirks:

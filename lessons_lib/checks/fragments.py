@@ -1,6 +1,7 @@
 """The check for finding the phrases that a headline copies."""
 
-from lessons_lib.checks.cases import Function, Quirks, judge
+from lessons_lib.checks.cases import Function, Quirks
+from lessons_lib.checks.loops import judge_loop
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import run_check
 
@@ -20,7 +21,7 @@ MISTAKES = (
 
 def check_copied_phrases(fn: Function, *, lang: str | None = None) -> Report:
     """`fn(article, headline)` lists, from the left, the longest phrases that the article has."""
-    findings = judge("copied-phrases", fn, _phrases, CASES, MISTAKES)
+    findings = judge_loop("copied-phrases", fn, _phrases, CASES, MISTAKES)
     return run_check("fragments", "copied-phrases", findings, lang=lang)
 
 

@@ -1,10 +1,7 @@
 """The check for cutting a text into the longest words of a dictionary."""
 
-from collections.abc import Iterator
-
-from lessons_lib.checks.cases import Function, Quirks, judge
-from lessons_lib.checks.crashes import Crash
-from lessons_lib.checks.findings import Failed, Findings
+from lessons_lib.checks.cases import Function, Quirks
+from lessons_lib.checks.loops import judge_loop
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import run_check
 
@@ -21,30 +18,6 @@ _CASES = (
     ("人工智能课", {"人工", "人工智能", "智能", "课"}),
     ("在中华人民共和国", {"中华", "人民", "共和国", "中华人民共和国"}),
 )
-_MAX_LOOKUPS = 10_000
-
-
-class _Endless(Exception):
-    pass
-
-
-class _Dictionary(set[str]):
-    """Stops a loop that never moves on."""
-
-    lookups = 0
-
-    def _count(self) -> None:
-        self.lookups += 1
-        if self.lookups > _MAX_LOOKUPS:
-            raise _Endless
-
-    def __contains__(self, word: object) -> bool:
-        self._count()
-        return super().__contains__(word)
-
-    def __iter__(self) -> Iterator[str]:
-        self._count()
-        return super().__iter__()
 
 
 def check_longest_match(fn: Function, *, lang: str | None = None) -> Report:
@@ -52,20 +25,11 @@ def check_longest_match(fn: Function, *, lang: str | None = None) -> Report:
 
     From the left, each token is the longest word that starts there, or else one character.
     """
-    return run_check("longest_match", "longest-match", _probe(fn), lang=lang)
-
-
-def _probe(fn: Function) -> Findings:
-    def guarded(text: str, words: list[str]) -> object:
-        return fn(text, _Dictionary(words))
-
     cases = [(text, sorted(words)) for text, words in _CASES]
-    try:
-        yield from judge("longest-match", guarded, _cut, cases, MISTAKES)
-    except Crash as crash:
-        if not isinstance(crash.error, _Endless):
-            raise
-        yield Failed("never-stops", text=crash.arguments[0], lookups=_MAX_LOOKUPS)
+    probes = judge_loop(
+        "longest-match", lambda text, words: fn(text, set(words)), _cut, cases, MISTAKES
+    )
+    return run_check("longest_match", "longest-match", probes, lang=lang)
 
 
 def _cut(quirks: Quirks, text: str, words: list[str]) -> list[str]:

@@ -1,14 +1,11 @@
 """Checks for byte-pair encoding: one merge, learning the merges, and encoding with them."""
 
-import sys
 from collections import Counter
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from lessons_lib.checks.cases import Case, Function, Quirks, judge
-from lessons_lib.checks.crashes import Crash
-from lessons_lib.checks.findings import Failed, Findings
+from lessons_lib.checks.cases import Function, Quirks
+from lessons_lib.checks.loops import judge_loop
 from lessons_lib.checks.report import Report
 from lessons_lib.checks.running import run_check
 
@@ -27,7 +24,6 @@ ENCODING_MISTAKES = (
     *("left-to-right", "left-to-right/sweep", "longest-token", "last-rank-first"),
     *("last-rank-first/once", "stops-early/absent", "stops-early/one", "first-place-only"),
 )
-_MAX_LINES = 100_000
 
 
 def check_merge_pair(fn: Function, *, lang: str | None = None) -> Report:
@@ -35,7 +31,9 @@ def check_merge_pair(fn: Function, *, lang: str | None = None) -> Report:
     rows = ["a b c", "c a b", "a b c a b b a", "a a a", "ab c a bc", "a", "c a"]
     pairs = ["a b", "a b", "a b", "a a", "a bc", "a b", "a b"]
     cases = [(_tokens(row), tuple(_tokens(pair))) for row, pair in zip(rows, pairs, strict=True)]
-    return run_check("merges", "pair", _probe("pair", fn, _merge, cases, PAIR_MISTAKES), lang=lang)
+    return run_check(
+        "merges", "pair", judge_loop("pair", fn, _merge, cases, PAIR_MISTAKES), lang=lang
+    )
 
 
 def check_learn_merges(fn: Function, *, lang: str | None = None) -> Report:
@@ -53,7 +51,7 @@ def check_learn_merges(fn: Function, *, lang: str | None = None) -> Report:
     ]
     cases = [([_single_bytes(word) for word in text.split()], n) for text, n in corpora]
     edges = [([_single_bytes("ab")], 3)]
-    probes = _probe("learning", fn, _learn, cases, LEARNING_MISTAKES, edges)
+    probes = judge_loop("learning", fn, _learn, cases, LEARNING_MISTAKES, edges)
     return run_check("merges", "learning", probes, lang=lang)
 
 
@@ -73,7 +71,7 @@ def check_apply_merges(fn: Function, *, lang: str | None = None) -> Report:
         (_single_bytes(text), [tuple(_tokens(pair)) for pair in merges.split(",")])
         for text, merges in texts
     ]
-    probes = _probe("encoding", fn, _encode, cases, ENCODING_MISTAKES)
+    probes = judge_loop("encoding", fn, _encode, cases, ENCODING_MISTAKES)
     return run_check("merges", "encoding", probes, lang=lang)
 
 
@@ -83,43 +81,6 @@ def _tokens(spaced: str) -> Tokens:
 
 def _single_bytes(text: str) -> Tokens:
     return [bytes([value]) for value in text.encode()]
-
-
-class _Endless(Exception):
-    pass
-
-
-def _probe(
-    name: str,
-    fn: Function,
-    imitate: Function,
-    cases: Sequence[Case],
-    mistakes: Sequence[str],
-    edges: Sequence[Case] = (),
-) -> Findings:
-    """`judge`, with a stop to the `while` loop that never moves on."""
-
-    def guarded(*case: Any) -> Any:
-        lines = iter(range(_MAX_LINES))
-
-        def count(*_: Any) -> Any:
-            if next(lines, None) is None:
-                raise _Endless
-            return count
-
-        before = sys.gettrace()
-        sys.settrace(count)
-        try:
-            return fn(*case)
-        finally:
-            sys.settrace(before)
-
-    try:
-        yield from judge(name, guarded, imitate, cases, mistakes, edges=edges)
-    except Crash as crash:
-        if not isinstance(crash.error, _Endless):
-            raise
-        yield Failed("never-stops", arguments=crash.describe()["arguments"], lines=_MAX_LINES)
 
 
 def _merge(quirks: Quirks, tokens: Tokens, pair: Merge) -> Tokens:

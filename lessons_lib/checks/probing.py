@@ -92,6 +92,10 @@ def _influence_faults(fn: Function, wiring: Tensor) -> Findings:
         inputs.extend(x.detach().clone())
         return wiring.to(x) @ (normed(x) * gains)
 
+    def centred(x: Tensor) -> Tensor:
+        output = function(x)
+        return output - output.mean(dim=-1, keepdim=True)  # as a model's last norm leaves it
+
     got = call(fn, function, x)
     got = torch.as_tensor(got) if hasattr(got, "__len__") else got
     if fault := wrong_shape(got, wiring.shape):
@@ -106,4 +110,10 @@ def _influence_faults(fn: Function, wiring: Tensor) -> Findings:
     elif not seen.equal(wiring):
         piled_up = seen.equal(wiring.cumsum(dim=1) > 0)
         yield Failed("nudges-pile-up" if piled_up else "unexplained.grid", picture)
+    elif _size(call(fn, centred, x)) < _size(got) / 100:
+        yield Failed("changes-cancel")
     yield from changed_input(lambda x: fn(function, x), x)
+
+
+def _size(grid: object) -> float:
+    return torch.as_tensor(grid).double().abs().sum().item()

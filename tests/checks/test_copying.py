@@ -63,3 +63,11 @@ def test_weights_placed_by_position():
         return torch.cat([gate * generated, (1 - gate) * weights], dim=-1)
 
     assert_verdict("by-position", check_copy_mix, fn)
+
+
+def test_an_index_that_is_not_expanded_is_named():
+    def answer(generated, weights, gate, source):
+        written = F.pad(gate * generated, (0, source.size(1)))
+        return written.scatter_add(-1, source[:, None], (1 - gate) * weights)
+
+    assert_verdict("first-step-only", check_copy_mix, answer)

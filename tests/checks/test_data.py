@@ -78,6 +78,8 @@ def numbers(pattern):
         ("texts-swapped", lambda a, s: numbers(r"[\d.%]+")(s, a)),
         ("digits-alone", numbers(r"\d")),
         ("word-boundary", numbers(r"\b\d+(?:\.\d+)?%?\b")),
+        ("word-boundary", numbers(r"\b\d+(?:\.\d+)?%?")),
+        ("group-returned", numbers(r"\d+(\.\d+)?%?")),
         ("article-unread", lambda a, s: numbers(r"[\d.%]+")("", s)),
     ],
 )

@@ -24,11 +24,18 @@ def by_prefix(article, headline, places=lambda text, rest: range(len(text)), kee
     return [best] * bool(best) + by_prefix(article, headline[len(best) or 1 :], places, keep)
 
 
+def past_the_end(article, headline):
+    end = 0
+    while headline[-1 : len(headline) + end] in article:
+        end += 1
+
+
 @pytest.mark.parametrize(
     ("fault", "answer"),
     [
         (None, growing),
         (None, by_prefix),
+        ("never-stops", past_the_end),
         ("last-phrase-lost", lambda a, h: growing(a, h, flush=False)),
         ("character-skipped", lambda a, h: growing(a, h, restart=False)),
         ("single-characters-lost", lambda a, h: [one for one in growing(a, h) if len(one) > 1]),

@@ -66,6 +66,7 @@ def jacobian(function, x):
         (None, probe(nudge=lambda n: 1e-3 * torch.randn(n))),
         ("grid-transposed", lambda function, x: influence(function, x).T),
         ("nudge-undone", probe(nudge=torch.ones)),
+        ("changes-cancel", lambda f, x: influence(lambda y: f(y).sum(-1, keepdim=True), x)),
         ("nudges-pile-up", probe(copied=False)),
         ("input-changed", lambda function, x: influence(function, x.add_(1))),
         ("unexplained", lambda function, x: influence(function, x) == 0),

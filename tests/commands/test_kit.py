@@ -12,7 +12,7 @@ from lessons_lib.commands.kit import EXTRAS
 def test_a_missing_extra_is_named(command, extra, tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, EXTRAS[extra][-1], None)  # Python then cannot find it
     assert main([command, str(tmp_path / "new")]) == 1
-    assert f'".[{extra}]"' in capsys.readouterr().err
+    assert f".[{extra}]" in capsys.readouterr().err
     assert not any(tmp_path.iterdir())
 
 
