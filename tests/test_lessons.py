@@ -76,6 +76,14 @@ def test_every_question_is_a_prediction_whose_experiment_gives_nothing_away(path
             assert not cell.get("outputs") and not re.search("assert |title ?=", cell.source)
 
 
+@each_lesson
+def test_an_exercise_is_worth_the_same_in_both_editions(path):
+    english, chinese = (
+        find_exercises(read_lesson(path.parent / to / path.name)) for to in (".", "zh")
+    )
+    assert [one.points for one in english] == [one.points for one in chinese]
+
+
 def test_no_letter_is_a_safe_guess():
     answers = Counter(one.answer for path in LESSONS for one in find_predictions(read_lesson(path)))
     assert max(answers.values()) < answers.total() / 2

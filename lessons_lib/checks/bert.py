@@ -18,11 +18,11 @@ PARTS = ("self_attention", "self_norm", "feed_forward", "feed_norm")
 LAYER_MISTAKES = (
     *("pre-norm", "norm-before-add", "residual-missing/first", "residual-missing/second"),
     *("residual-stale", "side-by-side", "norm-missing/first", "norm-missing/second"),
-    *("norms-mixed/first", "norms-mixed/second", "mask-ignored"),
+    *("norms-mixed/first", "norms-mixed/second", "mask-ignored", "first-example-only"),
 )
 MASK_MISTAKES = (
     *("padding-seen", "prefix-causal", "future-leak", "prefix-sees-headline", "prefix-hidden"),
-    *("self-hidden", "first-row-only", "mask-transposed", "mask-inverted"),
+    *("self-hidden", "first-row-only", "mask-transposed", "mask-inverted", "prefix-too-long"),
 )
 
 
@@ -77,7 +77,8 @@ def _layer(
         return norm(kept + sublayer(read))
 
     used = None if "mask-ignored" in quirks else mask
-    h = wrapped("first", lambda y: attend(y, y, y, used), x, x)
+    rows = 0 if "first-example-only" in quirks else slice(None)
+    h = wrapped("first", lambda y: attend(y, y, y, used)[rows], x, x)
     read, kept = (x if quirk in quirks else h for quirk in ("side-by-side", "residual-stale"))
     return wrapped("second", feed, read, kept)
 
@@ -99,10 +100,10 @@ def _probe_mask(fn: Function) -> Findings:
 
 
 def _real_rows(fn: Function, *given: Tensor) -> list[Tensor]:
-    """For each article, the rows of its real queries, as 0 and 1."""
+    """Each article's mask as 0 and 1, with 0 in the rows of padding, which do not matter."""
     source, n_written = given[-2:]
     real = nn.functional.pad(source != PAD, (0, int(n_written)), value=True)
-    return [mask[0, rows].long() for mask, rows in zip(fn(*given), real, strict=True)]
+    return list(fn(*given)[:, 0].long() * real[:, :, None])
 
 
 def _mask(quirks: Quirks, source: Tensor, n_written: int) -> Tensor:
@@ -111,7 +112,7 @@ def _mask(quirks: Quirks, source: Tensor, n_written: int) -> Tensor:
     queries = keys[:, None]
     allowed = keys < queries if "self-hidden" in quirks else keys <= queries
     if "prefix-causal" not in quirks:
-        allowed |= keys < n
+        allowed |= keys < n + ("prefix-too-long" in quirks)
     if "future-leak" in quirks:
         allowed |= queries >= n
     if "prefix-sees-headline" in quirks:

@@ -140,17 +140,24 @@ def _probe_merge(fn: Function) -> Findings:
     elif not close(layer.base.weight, tiny[0]):
         yield Failed("merged-twice")
     else:
-
-        def merged(*case: Tensor) -> Tensor:
-            return fn(_lora(*case)).weight
-
         # A square weight lets a transposed change through, so it can be named.
-        yield from judge(
-            "weight", merged, _weight, [tiny, square], (*WEIGHT_MISTAKES, "transposed")
-        )
+        yield from _judge_merge(fn, [tiny, square], (*WEIGHT_MISTAKES, "transposed"))
         if got.bias is None or not close(got.bias, layer.base.bias):
             yield mismatch("bias-lost", (layer.base.bias,), got.bias, layer.base.bias)
-        yield from judge("weight", merged, _weight, [oblong], WEIGHT_MISTAKES)
+        yield from _judge_merge(fn, [oblong], WEIGHT_MISTAKES)
+
+
+def _judge_merge(fn: Function, cases: list[tuple[Tensor, ...]], mistakes: Quirks) -> Findings:
+    """The evidence names each matrix, and the scale."""
+    named = [(dict(zip(("W", "up", "down"), c, strict=True), scale=SCALE),) for c in cases]
+
+    def merged(given: dict[str, Tensor]) -> Tensor:
+        return fn(_lora(given["W"], given["up"], given["down"])).weight
+
+    def imitate(quirks: Quirks, given: dict[str, Tensor]) -> Tensor:
+        return _weight(quirks, given["W"], given["up"], given["down"])
+
+    return judge("weight", merged, imitate, named, mistakes)
 
 
 def _probe_blend(fn: Function) -> Findings:
@@ -173,10 +180,12 @@ def _probe_blend(fn: Function) -> Findings:
     elif down[0] > 4:
         yield Failed("rank-too-high", got=down[0], expected=4)
     else:
-        yield from judge("blend", change, _blend, [(first, second, 0.25), alike], BLEND_MISTAKES)
+        cases = [(first, second, 0.25), alike]
+        findings = list(judge("blend", change, _blend, cases, BLEND_MISTAKES))
         unlike = adapter(1), adapter(3), 0.8
-        if not close(got := call(change, *unlike), expected := _blend((), *unlike)):
-            yield mismatch("unexplained", unlike, got, expected)
+        if isinstance(findings[0], Passed):
+            findings = list(judge("blend", change, _blend, [unlike], ()))
+        yield from findings
 
 
 def _blend(quirks: Quirks, first: Adapter, second: Adapter, share: float) -> Tensor:

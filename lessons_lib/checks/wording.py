@@ -38,6 +38,8 @@ def readable(value: object) -> object:
         return [readable(item) for item in value]
     if isinstance(value, tuple):
         return tuple(readable(item) for item in value)
+    if isinstance(value, dict):
+        return {key: readable(item) for key, item in value.items()}
     return float(f"{value:.3g}") + 0.0 if isinstance(value, float) else value
 
 

@@ -40,6 +40,7 @@ def nameless(config, attention):
         ("norms-mixed", layer(lambda x, a, m, f, n: m((h := m(x + a(x))) + f(h)))),
         ("norms-mixed", layer(lambda x, a, m, f, n: m((h := n(x + a(x))) + f(h)))),
         ("mask-ignored", layer(lambda x, a, m, f, n: n((h := m(x + a(x, None))) + f(h)))),
+        ("first-example-only", layer(lambda x, a, m, f, n: n((h := m(x + a(x)[0])) + f(h)))),
         ("part-missing", nameless),
     ],
 )
@@ -68,6 +69,7 @@ def mask(
         ("padding-seen", partial(mask, real=lambda *_: True)),
         ("padding-seen", partial(mask, real=lambda s, row, q, k: s[row][q])),
         ("first-row-only", partial(mask, real=lambda s, row, q, k: s[0][k])),
+        ("prefix-too-long", partial(mask, rule=lambda q, k, n: k <= q or k <= n)),
         ("prefix-causal", partial(mask, rule=lambda q, k, n: k <= q)),
         ("future-leak", partial(mask, rule=lambda q, k, n: q >= n or k < n)),
         ("prefix-sees-headline", partial(mask, rule=lambda q, k, n: k <= q or q < n)),

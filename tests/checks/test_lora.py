@@ -136,3 +136,8 @@ def roots(share):
 )
 def test_each_blend_gets_its_verdict(fault, fn):
     assert_verdict(fault, check_blend_lora, fn)
+
+
+def test_a_named_mistake_is_not_followed_by_an_unknown_one():
+    report = check_blend_lora(partial(blend, downs=lambda s: (1 - s, s)))
+    assert [fault.id for fault in report.faults] == ["share-squared"]
