@@ -47,8 +47,8 @@ def differ(first, second):
     return first_difference(first, second) is not None
 
 
-def test_lessons_00_to_17_have_questions():
-    assert [path.name[:2] for path in lesson_files(NOTEBOOKS)][:18] == LESSONS[:18]
+def test_every_lesson_has_questions():
+    assert [path.name[:2] for path in lesson_files(NOTEBOOKS)] == LESSONS
 
 
 @each_lesson
