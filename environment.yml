@@ -30,7 +30,7 @@ dependencies:
   - pytorch-cpu>=2.11,<3
   - safetensors>=0.4.5
   - seaborn-base>=0.13
-  - tokenizers>=0.22
+  - tokenizers>=0.22,<1
   - tqdm>=4.66
   - traitlets>=5.7.1
   - hatchling>=1.27

@@ -47,7 +47,6 @@ def test_every_package_that_the_library_imports_is_declared():
                 imported.add(node.module.split(".")[0])
     groups = [PROJECT["dependencies"], *PROJECT["optional-dependencies"].values()]
     declared = {canonicalize_name(name) for group in groups for name in versions(group)}
-    declared.add("nbconvert")  # nbgrader's own interface is made of its classes
     undeclared = [
         module
         for module, packages in packages_distributions().items()
@@ -60,6 +59,11 @@ def test_every_package_that_the_library_imports_is_declared():
 def test_the_versions_that_colab_has_are_admitted():
     needs = versions(PROJECT["dependencies"])
     assert {name: version for name, version in COLAB.items() if version not in needs[name]} == {}
+
+
+def test_a_plain_install_gets_no_tokenizers_that_the_tests_cannot_run_on():
+    """transformers holds it back in the tests, and a student's install has no transformers."""
+    assert "1.0.0" not in versions(PROJECT["dependencies"])["tokenizers"]
 
 
 def test_the_same_packages_at_the_same_versions():
