@@ -9,7 +9,7 @@ channels:
 dependencies:
   - python=3.12
   - charset-normalizer>=3.3.2
-  - filelock>=3.15
+  - filelock>=3.15.4
   - huggingface_hub>=1.32,<3
   - ipykernel>=6.17.1
   - ipython>=7.34
@@ -30,14 +30,14 @@ dependencies:
   - pytorch-cpu>=2.11,<3
   - safetensors>=0.4.5
   - seaborn-base>=0.13
-  - tokenizers>=0.22,<1
+  - tokenizers>=0.22.1,<1
   - tqdm>=4.66
   - traitlets>=5.7.1
   - hatchling>=1.27
   - nbval>=0.11
   - playwright-python>=1.49
   - pytest>=8
-  - pytest-xdist>=3.6
+  - pytest-xdist>=3.6.1
   - pyyaml>=6
   - rouge-score>=0.1.2
   - scipy>=1.15
