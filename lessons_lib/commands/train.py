@@ -31,9 +31,7 @@ def add_commands(commands: Commands) -> None:
     )
     add_build(parser)
     parser.add_argument(
-        "--init",
-        metavar="DIR",
-        help="start from this saved model, or from `shipped` or `pretrained`",
+        "--init", metavar="DIR", help="start from this saved model, or say `shipped` for that one"
     )
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--minutes", metavar="M", help="train for this long")

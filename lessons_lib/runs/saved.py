@@ -18,7 +18,7 @@ from lessons_lib.errors import InputError
 from lessons_lib.guided import Guidance, GuidedSummarizer, Selector
 from lessons_lib.language import translate
 from lessons_lib.model import GPT, CopyingTransformer, GPTConfig, ModelConfig, Transformer
-from lessons_lib.paths import SHIPPED_MODEL, model_folder
+from lessons_lib.paths import SHIPPED_MODEL
 from lessons_lib.pretrained import (
     BERT,
     PUBLISHED,
@@ -150,11 +150,8 @@ def load_model(
     build: Build | None = None,
     device: torch.device | str = "cpu",
 ) -> SavedModel:
-    """A model of your own needs its code: `build(vocab_size)` must return the same, untrained.
-
-    In place of a folder, "pretrained" names the adapter that comes with the course.
-    """
-    folder = model_folder(folder)
+    """A model of your own needs its code: `build(vocab_size)` must return the same, untrained."""
+    folder = Path(folder)
     for name in (SETTINGS, WEIGHTS):
         if not (folder / name).is_file():
             raise InputError(f"{folder} has no {name}. Name a folder that `train` wrote.")
