@@ -36,12 +36,12 @@ dependencies:
   - hatchling>=1.27
   - nbval>=0.11
   - playwright-python>=1.49
-  - pytest>=8
+  - pytest>=8.3.4
   - pytest-xdist>=3.6.1
   - pyyaml>=6
   - rouge-score>=0.1.2
   - scipy>=1.15
-  - transformers>=5,<6
+  - transformers>=5.17,<6
   - pip
   - pip:
       - opencc>=1.1.9

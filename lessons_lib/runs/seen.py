@@ -25,7 +25,7 @@ class Seen:
         return Seen(np.union1d(self.keys, _keys(examples)), self.complete)
 
     def holds(self, examples: Iterable[Example]) -> NDArray[np.bool_]:
-        return np.isin(_keys(examples), self.keys)
+        return np.isin(_keys(examples), self.keys, kind="sort")  # a table overflows in NumPy 2.0
 
     def new_rows(self, examples: Sequence[Example]) -> list[int]:
         """The rows that are not seen, and repost none that is.

@@ -15,6 +15,8 @@ from tests.course.tiny_course import write_course
 
 NAME = "01_second.ipynb"
 TRANSLATION = "### 练习 1.1：返回 1"
+# SmolLM2 is asked in English, and these cells of lesson 17 print what it reads and writes.
+QUOTING = {"chat-text", "first-answer", "predict-17-layout-result", "tiled-heads"}
 each_lesson = pytest.mark.parametrize("path", lesson_files(NOTEBOOKS), ids=lambda path: path.stem)
 
 
@@ -34,7 +36,7 @@ def test_the_chinese_lesson_is_stored_as_run_in_chinese(path):
     for exercise in find_exercises(lesson):
         verdict = code[exercise.check_id].outputs[-1].metadata["lessons"]
         assert verdict["status"] == "passed" and "通过" in verdict["summary"]
-    for output in (output for cell in code.values() for output in cell.outputs):
+    for output in (output for name in code.keys() - QUOTING for output in code[name].outputs):
         assert not re.search(r"\b[a-z]{2,} [a-z]{2,} [a-z]{2,}\b", output.get("text", "")), output
 
 
