@@ -48,7 +48,7 @@ def wait_until_idle(page):
 def run_all(page):
     """Run every cell, of which the last must be code, and wait for the end."""
     page.get_by_role("menuitem", name="Run", exact=True).click()
-    page.get_by_text("Run All Cells", exact=True).click()
+    page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
     page.locator(".jp-CodeCell").last.locator(
         ".jp-InputPrompt", has_text=re.compile(r"\d")
     ).wait_for()
