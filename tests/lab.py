@@ -37,8 +37,19 @@ class Lab:
         page = self.browser.new_page(viewport={"width": 1300, "height": 3000})
         page.set_default_timeout(PATIENCE)
         page.goto(self.address.format(name))
+        # The page can show "idle" before it has a kernel, and would then drop the cells that we run.
+        deadline = time.monotonic() + PATIENCE / 1000
+        while not _has_kernel(page, name):
+            assert time.monotonic() < deadline, f"{name} got no kernel"
+            page.wait_for_timeout(200)
         wait_until_idle(page)
         return page
+
+
+def _has_kernel(page, name):
+    sessions = page.evaluate("fetch('/api/sessions').then(answer => answer.json())")
+    kernels = [session["kernel"] for session in sessions if session["path"] == name]
+    return any(one["connections"] and one["execution_state"] == "idle" for one in kernels)
 
 
 def wait_until_idle(page):
