@@ -37,7 +37,7 @@ class Lab:
         page = self.browser.new_page(viewport={"width": 1300, "height": 3000})
         page.set_default_timeout(PATIENCE)
         page.goto(self.address.format(name))
-        # The page can show "idle" before it has a kernel, and would then drop the cells that we run.
+        # The page can show "idle" before it has a kernel, and would then run no cell.
         deadline = time.monotonic() + PATIENCE / 1000
         while not _has_kernel(page, name):
             assert time.monotonic() < deadline, f"{name} got no kernel"
