@@ -1,10 +1,9 @@
 """Options that several commands share."""
 
 import argparse
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from lessons_lib.paths import SHIPPED_MODEL
+from lessons_lib.paths import SHIPPED_MODEL, model_folder
 
 if TYPE_CHECKING:
     from lessons_lib.runs import SavedModel
@@ -35,9 +34,9 @@ def model_from(args: argparse.Namespace) -> "SavedModel":
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
-        type=Path,
+        type=model_folder,
         default=SHIPPED_MODEL,
         metavar="DIR",
-        help="a folder written by `train` (default: the shipped model)",
+        help="a run's folder, or `pretrained` for the adapter on BERT (default: the shipped model)",
     )
     add_build(parser)

@@ -31,7 +31,9 @@ def add_commands(commands: Commands) -> None:
     )
     add_build(parser)
     parser.add_argument(
-        "--init", metavar="DIR", help="start from this saved model, or say `shipped` for that one"
+        "--init",
+        metavar="DIR",
+        help="start from this saved model, `shipped` or `pretrained`",
     )
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--minutes", metavar="M", help="train for this long")

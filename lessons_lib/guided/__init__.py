@@ -2,3 +2,4 @@
 
 from lessons_lib.guided.search import Guidance, GuidedSummarizer
 from lessons_lib.guided.selector import Selector, commonest_words, fit_selector
+from lessons_lib.guided.trimming import TrimmingSummarizer

@@ -82,12 +82,15 @@ def log_odds(clauses: list[Clause]) -> list[float]:
     return odds
 
 
-def find_governors(clauses: list[Clause], claim: int) -> list[int]:
-    """The clauses that a headline must keep if it starts in the clause `claim`."""
+def find_governors(clauses: list[Clause], claim: int, margin: float = 0.0) -> list[int]:
+    """The clauses that a headline must keep if it starts in the clause `claim`.
+
+    `margin` raises the bars, except for a listed verdict or proviso.
+    """
     odds, sentence = log_odds(clauses), clauses[claim].sentence
     ranked = sorted((i for i in range(len(clauses)) if i != claim), key=lambda i: -odds[i])
     near = [i for i in ranked if clauses[i].sentence == sentence]
     far = [i for i in ranked if clauses[i].sentence > sentence]
     tried = [*zip(near, NEAR_BARS, strict=False), *zip(far, FAR_BARS, strict=False)]
-    passed = [i for i, bar in tried if odds[i] > bar]
+    passed = [i for i, bar in tried if odds[i] > bar + margin * (not clauses[i].kinds & CERTAIN)]
     return [i for i in passed if len(clauses[i].words) <= MAX_WORDS or clauses[i].kinds & CERTAIN]

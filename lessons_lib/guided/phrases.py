@@ -4,6 +4,7 @@ A headline made of the article's own phrases reads well only if it cuts at sensi
 invents nothing only if it never splices two names or takes a number from its unit.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
@@ -33,7 +34,7 @@ NEGATIONS = set("不没未无非别勿莫")
 MAX_UNBROKEN = 12  # a quotation of more words than this may be cut like any other text
 
 
-def _is_bound(left: str, right: str) -> bool:
+def is_bound(left: str, right: str) -> bool:
     """Whether two neighbouring words must stay together."""
     first, second = part_of_speech(left), part_of_speech(right)
     if "mark" in (first, second):
@@ -54,7 +55,7 @@ def _is_bound(left: str, right: str) -> bool:
     return (spelled[0] and first != "v") or (spelled[1] and second != "v")
 
 
-def _gaps(words: list[str]) -> list[bool]:
+def find_gaps(words: list[str], is_bound: Callable[[str, str], bool] = is_bound) -> list[bool]:
     """Whether the text may be cut before each word, and after the last."""
     depths, gaps = bracket_depths(words), [True]
     for i in range(1, len(words)):
@@ -63,14 +64,14 @@ def _gaps(words: list[str]) -> list[bool]:
         # The second half of a score or a date, such as 3比1 or 5月8日.
         linked = i > 1 and words[i - 2][0].isdigit() and words[i][0].isdigit()
         linked = linked and len(words[i - 1]) == 1 and words[i - 1] not in CLAUSE_ENDS
-        gaps.append(not (quoted or linked or _is_bound(words[i - 1], words[i])))
+        gaps.append(not (quoted or linked or is_bound(words[i - 1], words[i])))
     return [*gaps, True]
 
 
 def cut_points(words: list[str]) -> tuple[Tensor, Tensor]:
     """Whether a phrase may start with each word, and whether one may end with it."""
     words = usual_marks(words)
-    gaps, (clause_starts, clause_ends) = _gaps(words), at_clause_edges(words)
+    gaps, (clause_starts, clause_ends) = find_gaps(words), at_clause_edges(words)
     starts, ends = [], []
     hanging = False  # whether a preposition in this clause still waits for its verb
     for i, word in enumerate(words):

@@ -12,8 +12,9 @@ spelled out.
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import accumulate
 from typing import cast
 
@@ -110,11 +111,13 @@ def look_ahead(table: Tensor, values: Tensor, written: Tensor, max_length: int) 
 class GuidedStepper(Stepper):
     """Offers the search source positions. The model's stepper reads the words that stand there."""
 
-    def __init__(self, stepper: Stepper, tables: Sequence[Tensor], max_length: int) -> None:
-        """`tables` has moves and needs, (batch, ids, ids), then gains, prices and values."""
+    def __init__(self, stepper: Stepper, tables: Callable[[], list[Tensor]], max_length: int):
+        """`tables()` has moves and needs, (batch, ids, ids), then gains, prices and values.
+
+        It is called once the model has read the articles, since the model may be the selector.
+        """
         self.stepper, self.source, self.max_length = stepper, stepper.source, max_length
-        tables = [table.to(self.source.device) for table in tables]
-        self.moves, self.needs, self.gains, self.prices, self.values = tables
+        self.tables = cache(lambda: [table.to(stepper.source.device) for table in tables()])
         special = torch.arange(FIRST).to(self.source).expand(len(self.source), -1)
         self.word_at = torch.cat([special, self.source[:, :-1]], dim=1)  # (batch, ids)
 
@@ -126,11 +129,12 @@ class GuidedStepper(Stepper):
         word_at = self.word_at[self.articles]  # (rows, ids)
         words = word_at.gather(1, written)
         log_probs = self.stepper.next_log_probs(words).gather(1, word_at)  # (rows, ids)
+        moves, needs, gains, prices, values = self.tables()
         new = (word_at[:, :, None] != words[:, None, :]).all(dim=-1)  # a word gains only once
-        worth = new * self.gains[self.articles] - self.prices[self.articles]
-        scores = log_probs + worth + self.moves[self.articles, written[:, -1]]
+        worth = new * gains[self.articles] - prices[self.articles]
+        scores = log_probs + worth + moves[self.articles, written[:, -1]]
         batch = self.articles.unique_consecutive()
-        return scores + look_ahead(self.needs[batch], self.values[batch], written, self.max_length)
+        return scores + look_ahead(needs[batch], values[batch], written, self.max_length)
 
     def reorder(self, parents: Tensor) -> None:
         super().reorder(parents)
@@ -161,7 +165,7 @@ def spell_out(tables: Sequence[Tensor], owners: list[int]) -> list[Tensor]:
 
 @dataclass(frozen=True, kw_only=True)
 class GuidedSummarizer(Summarizer):
-    selector: Selector
+    selector: Selector | None  # None where the model selects for itself
     guidance: Guidance = field(default_factory=Guidance)
     words: Vocabulary | None = None  # the selector's own, where the model reads characters
 
@@ -184,34 +188,55 @@ class GuidedSummarizer(Summarizer):
             return super()._ids(tokens, article)
         return super()._ids(usual_marks(tokens), usual_marks(article))
 
-    def _tables(self, reading: Reading, needs: list[set[int]], size: int) -> list[Tensor]:
+    def _needs(self, words: list[str]) -> list[set[int]]:
+        return find_needs(words)
+
+    def _scores(self, reading: Reading, row: int) -> list[Tensor]:
+        """The moves, gains and prices of the words of the article in this row of the batch."""
+        assert self.selector
+        features = word_features(reading.words, self.words or self.vocabulary)
+        given = reading.words, self.selector(torch.tensor([features]))[0], self.guidance
+        return [move_scores(*given), *word_scores(*given)]
+
+    def _tables(self, reading: Reading, needs: list[set[int]], row: int, size: int) -> list[Tensor]:
         """`GuidedStepper`'s tables for one article, padded to `size` ids."""
-        words, guidance = reading.words, self.guidance
-        features = word_features(words, self.words or self.vocabulary)
-        logits = self.selector(torch.tensor([features]))[0]
-        gains, prices = (pad(x, (FIRST, 0)) for x in word_scores(words, logits, guidance))
-        table = need_table(needs, len(words), FIRST + len(words), self.decoding.max_length)
-        values = gains - prices + USUAL_LOG_PROB
-        of_words = move_scores(words, logits, guidance), table, gains, prices, values
+        moves, *per_word = self._scores(reading, row)
+        gains, prices = (pad(x, (FIRST, 0)) for x in per_word)
+        table = need_table(needs, len(reading.words), len(moves), self.decoding.max_length)
+        of_words = moves, table, gains, prices, gains - prices + USUAL_LOG_PROB
         moves, *rest = spell_out(of_words, reading.owners)
         room = (0, size - len(moves))
         return [pad(moves, 2 * room, value=-math.inf), *(pad(x, x.dim() * room) for x in rest)]
 
+    def _choose(self, guide: GuidedStepper) -> list[list[int]]:
+        return beam_search(guide, self.decoding)
+
+    def _finish(
+        self, chosen: list[int], words: list[str], needs: list[set[int]]
+    ) -> tuple[list[int], str]:
+        positions = with_governors(chosen, words, needs)
+        return positions, join_phrases(words, positions)
+
     @torch.no_grad()
     def _write(self, articles: list[list[str]]) -> list[tuple[list[str], str]]:
         readings = cast(list[Reading], articles)  # they come from `_read`
-        needs = [find_needs(reading.whole) for reading in readings]
-        size, most = FIRST + max(map(len, readings)), self.decoding.max_length
-        each = [self._tables(*pair, size) for pair in zip(readings, needs, strict=True)]
-        tables = [torch.stack(kind) for kind in zip(*each, strict=True)]
+        needs = [self._needs(reading.whole) for reading in readings]
+        size = FIRST + max(map(len, readings))
+
+        def tables() -> list[Tensor]:
+            each = [self._tables(readings[i], needs[i], i, size) for i in range(len(readings))]
+            return [torch.stack(kind) for kind in zip(*each, strict=True)]
+
         found = search_safely(
-            lambda stepper: beam_search(GuidedStepper(stepper, tables, most), self.decoding),
+            lambda stepper: self._choose(GuidedStepper(stepper, tables, self.decoding.max_length)),
             self._stepper(articles),
         )
         headlines = []
         for reading, its_needs, ids in zip(readings, needs, found, strict=True):
             words, chosen = reading.whole, sorted({reading.owners[i - FIRST] for i in ids})
-            positions = with_governors(chosen or plain_headline(words, its_needs), words, its_needs)
+            positions, text = self._finish(
+                chosen or plain_headline(words, its_needs), words, its_needs
+            )
             tokens = [token for p in positions for token in self._spell(words[p])]
-            headlines.append((tokens, join_phrases(words, positions)))
+            headlines.append((tokens, text))
         return headlines

@@ -4,7 +4,7 @@ Its training labels come from lining each headline up with its article.
 """
 
 import random
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from difflib import SequenceMatcher
 
 import torch
@@ -51,7 +51,7 @@ class Selector(nn.Module):
         return self.to_logits(x)  # (batch, source, 3)
 
 
-def copied_runs(article: list[str], summary: list[str]) -> list[range]:
+def copied_runs(article: Sequence[Hashable], summary: Sequence[Hashable]) -> list[range]:
     """The runs of article positions that the summary copies, taking the longest first."""
     matcher = SequenceMatcher(None, summary, article, autojunk=False)
     runs, gaps = [], [(0, len(summary))]

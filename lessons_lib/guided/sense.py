@@ -38,7 +38,7 @@ SHORT_CLAUSE = 9  # a clause of at most this many words may lose only its start
 LONGEST = 64  # the characters beyond which a headline gives up what it can
 
 
-def _frames(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
+def frames(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
     """Pairs (a, b) of clauses where a needs b, because one of them opens a frame for the other."""
     frame = None  # the latest is enough, since it needs the one before it
     for i, clause in enumerate(clauses):
@@ -57,7 +57,7 @@ def _frames(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
             yield i - 1, i
 
 
-def _verb_needs(words: list[str], clause: Clause) -> Iterator[tuple[int, int]]:
+def verb_needs(words: list[str], clause: Clause) -> Iterator[tuple[int, int]]:
     """Pairs of positions: whatever follows a verb in its clause needs that verb."""
     verb = None
     for i in clause.span:
@@ -86,7 +86,7 @@ def find_needs(words: list[str]) -> list[set[int]]:
     words = news_words(words)
     starts, ends = (allowed.tolist() for allowed in cut_points(words))
     clauses = find_clauses(words)
-    scopes = list(_frames(clauses))
+    scopes = list(frames(clauses))
     in_scope = {i for pair in scopes for i in pair}
     pairs = [(clauses[a].span[0], clauses[b].span[0]) for a, b in scopes]
     for i, clause in enumerate(clauses):
@@ -99,13 +99,17 @@ def find_needs(words: list[str]) -> list[set[int]]:
             for a, b in pairwise(range(first, last + 1)):
                 pairs += [(a, b), (b, a)]
         else:
-            pairs += _verb_needs(words, clause)
+            pairs += verb_needs(words, clause)
     pairs += _whole_thoughts(clauses)
     pairs += [(i, i - 1) for i in range(skip + 1, len(words)) if not starts[i]]
     pairs += [(i, i + 1) for i in range(len(words) - 1) if not ends[i]]
-    pairs += [(i, len(words)) for i in range(skip)]  # a need that nothing can meet
+    return as_needs(pairs, words, skip)
+
+
+def as_needs(pairs: list[tuple[int, int]], words: list[str], skip: int) -> list[set[int]]:
+    """From pairs (word, what it needs). The first `skip` words get a need that nothing can meet."""
     needs: list[set[int]] = [set() for _ in words]
-    for word, needed in pairs:
+    for word, needed in pairs + [(i, len(words)) for i in range(skip)]:
         needs[word].add(needed)
     return needs
 
@@ -132,13 +136,15 @@ def _first_that_fits(drafts: Iterable[set[int]], words: list[str]) -> set[int]:
     return min(tried, key=lambda pair: pair[0])[1] if tried else set()
 
 
-def with_governors(positions: list[int], words: list[str], needs: list[set[int]]) -> list[int]:
+def with_governors(
+    positions: list[int], words: list[str], needs: list[set[int]], margin: float = 0.0
+) -> list[int]:
     """`positions`, and the clauses that may take back what they say, with all that those need."""
     clauses, written = find_clauses(news_words(words)), set(positions)
     kept = [i for i, clause in enumerate(clauses) if not written.isdisjoint(clause.span)]
     if not kept:
         return positions
-    added = {p for i in find_governors(clauses, kept[0]) for p in clauses[i].span}
+    added = {p for i in find_governors(clauses, kept[0], margin) for p in clauses[i].span}
     if added <= written:
         return positions
     # To make room, first the details from other sentences go, and then the claim itself.

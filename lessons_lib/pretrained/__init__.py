@@ -15,5 +15,6 @@ from lessons_lib.pretrained.decoder_config import read_config
 from lessons_lib.pretrained.downloads import NotDownloadedError, copy_from, copy_to, download, fetch
 from lessons_lib.pretrained.files import read_weights
 from lessons_lib.pretrained.lora import LoRA, add_lora, merge_lora
+from lessons_lib.pretrained.selecting import SelectingWriter
 from lessons_lib.pretrained.tokenizer import PublishedTokenizer, load_published_tokenizer
 from lessons_lib.pretrained.writer import HeadlineWriter

@@ -14,6 +14,7 @@ import torch
 from lessons_lib.pretrained.bert import Bert
 from lessons_lib.pretrained.bert_weights import assemble, read_bert
 from lessons_lib.pretrained.catalogue import BERT, PUBLISHED
+from lessons_lib.pretrained.selecting import SelectingWriter
 from lessons_lib.pretrained.tokenizer import load_published_tokenizer
 from lessons_lib.pretrained.writer import HeadlineWriter
 from lessons_lib.text import SPECIAL_TOKENS, Tokenizer, Vocabulary
@@ -51,17 +52,17 @@ def character_bert(n_layers: int, *, dropout: float = 0.0, **pieces: Any) -> Ber
     return assemble(replace(config, dropout=dropout), weights, **pieces)
 
 
-def load_writer(config: AdapterConfig) -> HeadlineWriter:
+def load_writer(config: AdapterConfig) -> SelectingWriter:
     """With an adapter that is still to be trained."""
     bert = character_bert(config.n_layers, dropout=config.dropout)
-    return HeadlineWriter(bert, config.rank, base=PUBLISHED[BERT]).train()
+    return SelectingWriter(bert, config.rank, base=PUBLISHED[BERT]).train()
 
 
 def describe_writer(model: HeadlineWriter) -> dict[str, Any] | None:
     """What `load_writer` needs to make this model again, or None if it makes another."""
     config = model.bert.config
     with torch.device("meta"):
-        usual = HeadlineWriter(Bert(model.bert.vocab_size, config), model.rank)
+        usual = SelectingWriter(Bert(model.bert.vocab_size, config), model.rank)
     ours, theirs = ([type(module) for module in each.modules()] for each in (model, usual))
     if not model.base or ours != theirs or str(model) != str(usual):
         return None

@@ -9,15 +9,17 @@ from lessons_lib.runs.saved import describe_model
 from lessons_lib.runs.team import Team
 from lessons_lib.text import Batch, Pair
 from lessons_lib.training import Trainer, TrainingConfig, count_labels
-from lessons_lib.training.loss import choose_loss
+from lessons_lib.training.loss import Loss, choose_loss
 
 
 class TeamTrainer(Trainer):
     """Every process is given the same batches, and runs the model on its own rows of each."""
 
-    def __init__(self, model: nn.Module, config: TrainingConfig, team: Team) -> None:
+    def __init__(
+        self, model: nn.Module, config: TrainingConfig, team: Team, *, loss: Loss | None = None
+    ) -> None:
         super().__init__(model, config, loss=self._own_loss)
-        self.team, self.whole_loss = team, choose_loss(model)
+        self.team, self.whole_loss = team, loss or choose_loss(model)
         # Its backward pass averages the gradients. A user's model may leave some weights unused.
         own_code = "own code" in describe_model(model)
         self.shared_model = DistributedDataParallel(model, find_unused_parameters=own_code)

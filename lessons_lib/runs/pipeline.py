@@ -17,7 +17,8 @@ from lessons_lib.environment import choose_device
 from lessons_lib.evaluation import Comparison
 from lessons_lib.language import translate
 from lessons_lib.model import measure_output, try_lengths
-from lessons_lib.paths import SHIPPED_MODEL
+from lessons_lib.paths import MODEL_NAMES, model_folder
+from lessons_lib.pretrained import SelectingWriter
 from lessons_lib.runs.building import Build, name_of
 from lessons_lib.runs.checkpoint import (
     START_AGAIN,
@@ -62,7 +63,7 @@ def run(
     Without a `preset`, template data gets "default", and a corpus what defaults.py chooses.
     """
     out, settings = Path(out), settings or {}
-    corpus, init = data is not None, SHIPPED_MODEL if init == "shipped" else init
+    corpus, init = data is not None, model_folder(init) if init else None
     named = partial(make_plan, changes=settings, build=build, init=init, corpus=corpus)
     choose = corpus and preset is None
     if choose or (corpus and str(preset).lower() in FOR_ANY_DATA):
@@ -106,10 +107,11 @@ def run(
 def _settings(splits: Splits, plan: Plan, summarizer: Summarizer) -> dict[str, Any]:
     """Nothing here may depend on how training went, or `compare` would not group the seeds."""
     recipe = describe(splits, plan)
+    init = next((name for name, folder in MODEL_NAMES.items() if folder == plan.init), plan.init)
     origin = {
         "preset": plan.name,
         "build": name_of(plan.build) if plan.build else None,
-        "init": "shipped" if plan.init == SHIPPED_MODEL else plan.init and str(plan.init),
+        "init": init and str(init),
         **{name: recipe[f"the {name}"] for name in ("training data", "validation data")},
     }
     used = asdict(plan.preset.training_for(len(splits.train))) | asdict(summarizer.decoding)
@@ -153,7 +155,9 @@ def _train(
     tokens = f"{len(vocabulary):,} {translate(unit, context='count')}"
     logger.info(f"{len(train):,} pairs, {tokens}, {size:,} weights, on {where}")
     config = preset.training_for(len(train))
-    trainer = Trainer(model, config) if team.size == 1 else TeamTrainer(model, config, team)
+    loss = model.loss if isinstance(model, SelectingWriter) else None
+    kind = Trainer if team.size == 1 else partial(TeamTrainer, team=team)
+    trainer = kind(model, config, loss=loss)
     state = PatientState(config, len(train), preset.patience)
     if checkpoint:
         restore(checkpoint, trainer, state)

@@ -15,16 +15,17 @@ from torch import Tensor, nn
 
 from lessons_lib.decoding import DecodingConfig, Summarizer
 from lessons_lib.errors import InputError
-from lessons_lib.guided import Guidance, GuidedSummarizer, Selector
+from lessons_lib.guided import Guidance, GuidedSummarizer, Selector, TrimmingSummarizer
 from lessons_lib.language import translate
 from lessons_lib.model import GPT, CopyingTransformer, GPTConfig, ModelConfig, Transformer
-from lessons_lib.paths import SHIPPED_MODEL
+from lessons_lib.paths import SHIPPED_MODEL, model_folder
 from lessons_lib.pretrained import (
     BERT,
     PUBLISHED,
     AdapterConfig,
     HeadlineWriter,
     NotDownloadedError,
+    SelectingWriter,
     describe_writer,
 )
 from lessons_lib.runs.building import Build, course_model, load_weights, name_of, own_model
@@ -68,7 +69,9 @@ def save_model(saved: SavedModel, folder: Path | str, *, overwrite: bool = False
     summarizer = saved.summarizer
     parts, guidance = nn.ModuleDict({"transformer": summarizer.model}), None
     if isinstance(summarizer, GuidedSummarizer):
-        parts["selector"], guidance = summarizer.selector, asdict(summarizer.guidance)
+        guidance = asdict(summarizer.guidance)
+        if summarizer.selector:
+            parts["selector"] = summarizer.selector
     weights = safetensors.torch.save(separate(parts.state_dict()))
     lengths = summarizer.max_source_length, summarizer.decoding.max_length
     settings: dict[str, Any] = {
@@ -83,7 +86,7 @@ def save_model(saved: SavedModel, folder: Path | str, *, overwrite: bool = False
         "tokens": summarizer.vocabulary.tokens,
         "proof": make_proof(summarizer.model, len(summarizer.vocabulary), *lengths),
     }
-    if isinstance(summarizer, GuidedSummarizer) and summarizer.words:
+    if isinstance(summarizer, GuidedSummarizer) and summarizer.selector and summarizer.words:
         settings[WORDS] = summarizer.words.tokens
     settings["proof"]["sha256"] = _seal(settings)
     (Path(folder) / SEEN).unlink(missing_ok=True)  # it was of the model that is replaced
@@ -150,8 +153,11 @@ def load_model(
     build: Build | None = None,
     device: torch.device | str = "cpu",
 ) -> SavedModel:
-    """A model of your own needs its code: `build(vocab_size)` must return the same, untrained."""
-    folder = Path(folder)
+    """A model of your own needs its code: `build(vocab_size)` must return the same, untrained.
+
+    In place of a folder, "pretrained" names the adapter that comes with the course.
+    """
+    folder = model_folder(folder)
     for name in (SETTINGS, WEIGHTS):
         if not (folder / name).is_file():
             raise InputError(f"{folder} has no {name}. Name a folder that `train` wrote.")
@@ -199,10 +205,11 @@ def _rebuild(
     for key, tensor in safetensors.torch.load(data).items():
         part, name = key.split(".", 1)
         weights[part][name] = tensor
-    if bool(settings["guidance"]) != bool(weights["selector"]):
-        raise ValueError(f"the guidance in {SETTINGS} does not fit the weights")
 
     model = _model(settings, weights["transformer"], build).to(device).eval()
+    needs_selector = bool(settings["guidance"]) and not isinstance(model, SelectingWriter)
+    if needs_selector != bool(weights["selector"]):
+        raise ValueError(f"the guidance in {SETTINGS} does not fit the weights")
     if settings["proof"] and (cause := disproof(model, settings["proof"])):
         code = build or translate("the library's model, as it is now")
         raise OtherCodeError(
@@ -212,15 +219,15 @@ def _rebuild(
         logger.warning(f"This model has no proof, so nothing shows that {name_of(build)} made it.")
     if not settings["guidance"]:
         return SavedModel(Summarizer(model, vocabulary, decoding, lengths[0]), lengths[1])
+    for name, value in dict(settings["guidance"]).items():
+        _check_number(name, value, *((0, 1) if name == "fading" else (-1000, 1000)))
+    parts, guidance = (model, vocabulary, decoding, lengths[0]), Guidance(**settings["guidance"])
+    if not needs_selector:
+        return SavedModel(TrimmingSummarizer(*parts, guidance=guidance), lengths[1])
     words = _vocabulary(settings[WORDS], {"unit": "words"}) if WORDS in settings else None
     selector = Selector(len(words or vocabulary))
     selector.load_state_dict(weights["selector"])
-    for name, value in dict(settings["guidance"]).items():
-        _check_number(name, value, *((0, 1) if name == "fading" else (-1000, 1000)))
-    guidance = Guidance(**settings["guidance"])
-    guided = GuidedSummarizer(
-        model, vocabulary, decoding, lengths[0], selector=selector, guidance=guidance, words=words
-    )
+    guided = GuidedSummarizer(*parts, selector=selector, guidance=guidance, words=words)
     return SavedModel(guided, lengths[1])
 
 

@@ -15,6 +15,7 @@ from lessons_lib.evaluation import Interval, best_lead_length, bootstrap, lead, 
 from lessons_lib.guided import GuidedSummarizer
 from lessons_lib.language import translate
 from lessons_lib.model import GPT, CopyingTransformer, Transformer
+from lessons_lib.paths import model_folder
 from lessons_lib.plots.style import GREEN, GREY
 from lessons_lib.pretrained import BERT, NotDownloadedError, fetch
 from lessons_lib.runs import SHIPPED_MODEL, load_model
@@ -85,16 +86,22 @@ def earlier_models(train: list[Example], held_out: list[Example]) -> dict[str, E
         headlines = small.summarizer.with_decoding(min_length=8, no_repeat=2).summarize(articles)
         size = count_weights(small.summarizer.model)
         entries[name] = Entry(headlines, size, len(train), small.history.seconds)
-    shipped = load_model().summarizer
-    assert isinstance(shipped, GuidedSummarizer)
-    run = json.loads((SHIPPED_MODEL / "metrics.json").read_bytes())
-    entries["Shipped, with guided decoding (11)"] = Entry(
-        shipped.summarize(articles),
-        count_weights(shipped.model) + count_weights(shipped.selector),
-        run["training examples"],
-        run["history"]["seconds"],
-    )
+    entries["Shipped, with guided decoding (11)"] = shipped_entry(SHIPPED_MODEL, articles)
     return {translate(name): entry for name, entry in entries.items()}
+
+
+def shipped_entry(name: Path | str, articles: Sequence[str]) -> Entry:
+    """A model that comes with the course. Each run that trained it has left its metrics."""
+    folder = model_folder(name)
+    summarizer = load_model(folder).summarizer
+    assert isinstance(summarizer, GuidedSummarizer)
+    runs = [json.loads(path.read_bytes()) for path in folder.glob("metrics*.json")]
+    return Entry(
+        summarizer.summarize(articles),
+        sum(count_weights(part) for part in (summarizer.model, summarizer.selector) if part),
+        sum(run["training examples"] for run in runs),
+        sum(run["history"]["seconds"] for run in runs),
+    )
 
 
 def count_weights(model: nn.Module) -> int:

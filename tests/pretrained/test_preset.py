@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -46,7 +45,6 @@ def trained(tiny_cache, tmp_path_factory):
         write_rows(folder / "news" / f"{name}.jsonl", rows)
     with pytest.MonkeyPatch.context() as patch:
         tiny.stand_in(patch, tiny_cache)
-        patch.setattr("lessons_lib.guided.selector.EPOCHS", 0)
         assert main(arguments(folder / "run", "", "--data", folder / "news")) == 0
     return folder / "run"
 
@@ -55,7 +53,7 @@ def test_the_run_names_its_base_and_holds_none_of_it(trained):
     described = json.loads((trained / SETTINGS).read_bytes())["model"]
     assert (described["base"], described["revision"]) == (BERT, tiny.REVISION)
     for name in load_file(trained / WEIGHTS):
-        assert name.endswith((".up", ".down")) or ".pointer." in name or "selector." in name
+        assert name.endswith((".up", ".down")) or ".pointer." in name or ".to_selection." in name
     assert f"The first 2 layers of {BERT}" in (trained / "report.html").read_text(encoding="utf-8")
     seen = load_model(trained).summarizer.explain(tiny.SPLITS.train[0].article)
     assert seen.weights.keys() == {"encoder", "decoder", "cross"} and seen.pointer is not None
@@ -71,24 +69,22 @@ def test_the_loaded_run_writes_what_the_run_wrote(trained, tmp_path, capsys):
 
 
 def test_a_headline_keeps_its_articles_spelling_and_sense(trained):
-    summarizer = load_model(trained).summarizer
+    summarizer = load_model(trained).summarizer.with_decoding(min_length=20)  # all of the first
     articles = ["𠮷野家的iPhone售价5,999.5元", "如果明天下雨，比赛就不会举行。", "X" * 600, " "]
-    assert summarizer.summarize(articles) == [
-        "𠮷野家的iPhone售价5,999.5元",
-        "如果明天下雨，比赛就不会举行",
-        "X" * 600,
-        "",
-    ]
+    spelled, _, long, empty = summarizer.summarize(articles)
+    assert (spelled, long, empty) == (articles[0], articles[2], "")
+    (governed,) = summarizer.with_decoding(min_length=1).summarize(articles[1:2])
+    assert "如果明天下雨" in governed and ("举行" not in governed or "不会举行" in governed)
     assert len(summarizer.explain(articles[2]).target) == 601
 
 
 def test_it_can_be_trained_further_with_no_preset_named(trained, tmp_path, monkeypatch):
-    monkeypatch.setattr("lessons_lib.guided.selector.EPOCHS", 0)
     shrink(monkeypatch)
     more = ["--init", trained, "--data", trained.parent / "news", "--out", tmp_path]
     assert main(["train", *map(str, more), "--minutes", "0.01", "--device", "cpu"]) == 0
     before, after = (load_model(folder).summarizer for folder in (trained, tmp_path))
-    assert (after.words.tokens, after.decoding) == (before.words.tokens, before.decoding)
+    assert (after.guidance, after.decoding) == (before.guidance, before.decoding)
+    assert not after.model.to_selection.weight.equal(before.model.to_selection.weight)
     assert not after.model.bert.head[0].up.equal(before.model.bert.head[0].up)
 
 
@@ -101,8 +97,12 @@ def test_a_missing_or_other_base_is_named_and_the_run_is_not_blamed(trained, tmp
         load_model(trained)
 
 
-def test_changed_words_are_damage(trained, tmp_path):
-    folder = shutil.copytree(trained, tmp_path / "run")
+def test_another_model_of_characters_gets_a_selector_whose_words_are_sealed(tmp_path, monkeypatch):
+    monkeypatch.setattr("lessons_lib.guided.selector.EPOCHS", 0)
+    shrink(monkeypatch)
+    folder, more = tmp_path / "run", ["--set", "tokenizer=characters", "guided=true"]
+    assert main(["train", "--out", str(folder), "--device", "cpu", *more]) == 0
+    assert load_model(folder).summarizer.summarize(["明天不会下雨。"]) == ["明天不会下雨"]
     settings = json.loads((folder / SETTINGS).read_bytes())
     settings["words"][5:7] = settings["words"][6:4:-1]
     (folder / SETTINGS).write_text(json.dumps(settings), encoding="utf-8")

@@ -9,7 +9,6 @@ from torch.testing import assert_close
 
 from lessons_lib.checks import check_model
 from lessons_lib.decoding import CachedStepper, DecodingConfig, Stepper, beam_search
-from lessons_lib.guided import Selector
 from lessons_lib.pretrained import (
     BERT,
     PUBLISHED,
@@ -18,6 +17,7 @@ from lessons_lib.pretrained import (
     BertConfig,
     HeadlineWriter,
     LoRA,
+    SelectingWriter,
     character_bert,
     characters,
     describe_writer,
@@ -28,6 +28,7 @@ from lessons_lib.pretrained import (
 )
 from lessons_lib.text import BOS, EOS, PAD, Batch, pad
 from lessons_lib.training import Trainer, TrainingConfig, quick_loss
+from lessons_lib.training.loss import choose_loss
 
 SOURCE = pad([[9, 10, 11, 12, 13, EOS], [14, 15, EOS], [16, 9, 17, 9, EOS]])
 TARGET = pad([[BOS, 10, 11, EOS], [BOS, 14, EOS], [BOS, 9, 17, EOS]])
@@ -62,12 +63,14 @@ def test_it_sees_neither_its_future_nor_padding(writer):
 
 
 def test_training_moves_only_the_adapter_and_the_state_holds_only_that(writer):
-    before, trainer = copy.deepcopy(writer), Trainer(writer, TrainingConfig())
-    assert trainer.copies and trainer.loss is quick_loss
+    before, trainer = copy.deepcopy(writer), Trainer(writer, TrainingConfig(), loss=writer.loss)
+    assert trainer.copies and choose_loss(writer) is quick_loss
     trainer.step(Batch(SOURCE, TARGET), 0.01)
     moved = {n for n, x in writer.named_parameters() if not x.equal(before.get_parameter(n))}
     assert moved == writer.state_dict().keys()
-    assert all(n.startswith("pointer.") or n.endswith((".up", ".down")) for n in moved)
+    assert all(
+        n.startswith(("pointer.", "to_selection.")) or n.endswith((".up", ".down")) for n in moved
+    )
     before.load_state_dict(writer.state_dict())
     assert before(SOURCE, TARGET).equal(writer(SOURCE, TARGET))
     with pytest.raises(RuntimeError, match="Missing"):
@@ -122,5 +125,5 @@ def test_it_trains_in_bfloat16(writer, monkeypatch):
 def test_with_all_of_berts_layers_what_is_trained_takes_under_10_mb():
     with torch.device("meta"):
         bert = Bert(8100, BertConfig(d_model=768, n_heads=12, n_layers=12, d_ff=3072))
-        parts = HeadlineWriter(bert, AdapterConfig().rank, base=PUBLISHED[BERT]), Selector(4000)
-    assert 4 * sum(x.numel() for part in parts for x in part.state_dict().values()) < 9e6
+        model = SelectingWriter(bert, AdapterConfig().rank, base=PUBLISHED[BERT])
+    assert 4 * sum(x.numel() for x in model.state_dict().values()) < 8e6

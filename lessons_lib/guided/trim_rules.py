@@ -1,0 +1,127 @@
+"""The rules of sense for a model that knows grammar, and may drop words from inside a clause.
+
+Those of `sense.py` also keep a small model's headlines readable, and so forbid most of the cuts
+that an editor makes. These keep names, numbers, verbs, and the words that govern a claim.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from lessons_lib.guided.clauses import (
+    Clause,
+    dateline_length,
+    find_clauses,
+    news_words,
+    word_classes,
+)
+from lessons_lib.guided.features import CLAUSE_ENDS, CLOSING, OPENING, part_of_speech, usual_marks
+from lessons_lib.guided.phrases import LEAD_INS, NEGATIONS, NOUNS, find_gaps, is_bound
+from lessons_lib.guided.sense import MARKED, as_needs, frames, verb_needs
+from lessons_lib.text import join_words
+
+# The small words that a headline leaves out: particles, and "a" with its measure word.
+SMALL = re.compile("[的了着就在里上中]|一[个家名位款只支对部条座种项批场]")
+TRAILING, LEADING = set("的了着里上中个起、"), set("的就和、")
+NUMERAL = re.compile(r"[\d一二两三四五六七八九十百千万亿]")
+BOUND, MAY = re.compile("最[高低多少长快]|至[多少]"), {"可", "可以", "均可"}
+LOCAL = ("negation", "limit", "hedge")  # these govern what follows them, and not all the clause
+Pairs = Iterator[tuple[int, int]]
+
+
+def _is_bound(left: str, right: str) -> bool:
+    if CLAUSE_ENDS & {left, right}:
+        return False
+    if left[-1].isdigit() or NEGATIONS & set(left) or left in OPENING or right in CLOSING:
+        return is_bound(left, right)
+    if left in ("小时", "分钟") and right[0].isdigit():
+        return True
+    return is_bound(left, right) and not (SMALL.fullmatch(left) or SMALL.fullmatch(right))
+
+
+def _together(positions: Sequence[int]) -> Pairs:
+    for a, b in pairwise(positions):
+        yield from ((a, b), (b, a))
+
+
+def _governed(words: list[str], clause: Clause) -> Pairs:
+    """Pairs of positions that keep each claim of a clause with the words that govern it."""
+    if clause.kinds & MARKED - set(LOCAL):
+        last = clause.span[-1] + ("question" in clause.kinds)
+        yield from _together(range(clause.span[0], last + 1))
+        return
+    yield from verb_needs(words, clause)
+    for i in clause.span:
+        if BOUND.match(words[i]):
+            yield from ((later, i) for later in range(i + 1, clause.span.stop))
+        if words[i] in MAY and {"的", "者"} & set(words[clause.span[0] : i]):  # those who may
+            yield from ((later, i) for later in range(i + 1, clause.span.stop))
+            yield from ((i, earlier) for earlier in range(clause.span[0], i))
+    owners = [position for position in clause.span for _ in words[position]]
+    text = word_classes()["harmless"].sub(lambda found: "_" * len(found[0]), "".join(clause.words))
+    for kind in LOCAL:
+        for found in word_classes()[kind].finditer(text):
+            first, last = owners[found.start()], owners[found.end() - 1]
+            # A cut under a denial widens it: "not open at noon" would become "not open".
+            yield from _together(range(first, clause.span.stop if kind == "negation" else last + 1))
+            if kind != "limit" or not NUMERAL.search(found[0]):  # "about" governs one number
+                claims = (p for p in clause.span if p > last or part_of_speech(words[p]) == "v")
+                yield from ((position, first) for position in claims)
+
+
+def _hanging(words: list[str], clause: Clause) -> Pairs:
+    """A particle goes with the word before it, and a preposition with the word after it."""
+    for left, right in pairwise(clause.span):
+        if words[right] in TRAILING:
+            yield right, left
+        if words[left] in LEADING or part_of_speech(words[left]) == "p":
+            yield left, right
+
+
+def _quotes(words: list[str]) -> Pairs:
+    opened = []
+    for position, word in enumerate(words):
+        if word in OPENING:
+            opened.append(position)
+        elif word in CLOSING and opened:
+            yield from _together([opened.pop(), position])
+
+
+def trim_needs(words: list[str]) -> list[set[int]]:
+    """As `find_needs`, with fewer needs."""
+    skip, words = dateline_length(words), news_words(words)
+    clauses, gaps = find_clauses(words), find_gaps(words, _is_bound)
+    pairs = [
+        pair for clause in clauses for rule in (_governed, _hanging) for pair in rule(words, clause)
+    ]
+    for a, b in frames(clauses):
+        pairs += [(position, clauses[b].span[-1]) for position in clauses[a].span]
+        pairs += _together(clauses[b].span)
+    for clause, after in pairwise(clauses):
+        if clause.words[-1] in LEAD_INS and after.sentence == clause.sentence:  # "said"
+            pairs += [(clause.span[-1], after.span[-1]), *_together(clause.span[-2:])]
+    for i in range(skip + 1, len(words)):
+        pairs += [] if gaps[i] else _together([i - 1, i])
+    return as_needs([*pairs, *_quotes(words)], words, skip)
+
+
+def _needs_space(words: list[str], before: int, after: int) -> bool:
+    """Whether the two sides of a cut would run on, or be read as one name or number."""
+    left, right, dropped = words[before], words[after], words[before + 1 : after]
+    if dropped[0] in CLAUSE_ENDS or (NUMERAL.match(left[-1]) and NUMERAL.match(right)):
+        return True
+    if left[-1].isascii() and right[0].isascii():
+        return True
+    nouns = {part_of_speech(left), part_of_speech(right)} <= NOUNS - {"m", "q"}
+    return nouns and not all(map(SMALL.fullmatch, dropped))
+
+
+def join_trimmed(words: list[str], positions: list[int], added: set[int]) -> str:
+    """The words at `positions`. A space stands for a pause, and around the clauses in `added`."""
+    marks, chosen = usual_marks(words), []
+    for before, position in pairwise([*positions[:1], *positions]):
+        is_cut = position > before + 1 and marks[position] not in {*CLAUSE_ENDS, *CLOSING}
+        if is_cut and (added & {before, position} or _needs_space(marks, before, position)):
+            chosen.append(" ")
+        chosen.append(" " if marks[position] in CLAUSE_ENDS - {"？", "："} else words[position])
+    return " ".join(join_words(chosen).split()).rstrip("：:、")

@@ -1,0 +1,58 @@
+"""What a trimmed headline may and may not drop, whatever the model."""
+
+import pytest
+
+from lessons_lib.guided.sense import complete, with_governors
+from lessons_lib.guided.trim_rules import join_trimmed, trim_needs
+from lessons_lib.guided.trimming import MARGIN
+from lessons_lib.text import split_words
+from tests.guided.test_sense import CASES, changes_sense
+
+
+def keep(text, wanted):
+    """The shortest headline with the words that start as those in `wanted` do."""
+    words = split_words(text)
+    starts = [next(i for i, w in enumerate(words) if w.startswith(x)) for x in wanted.split()]
+    return join_trimmed(words, sorted(complete(starts, trim_needs(words))), set())
+
+
+def test_no_word_can_be_written_in_a_changed_sense():
+    wrong = set()
+    for case in CASES:
+        words = split_words(case["article"])
+        needs = trim_needs(words)
+        for kept in (sorted(complete([position], needs)) for position in range(len(words))):
+            if kept[-1] < len(words):
+                text = "".join(words[p] for p in with_governors(kept, words, needs, MARGIN))
+                wrong |= {text} if changes_sense(case, text) else set()
+    assert not wrong
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted", "headline"),
+    [
+        ("球队昨晚获得了冠军", "球队 冠军", "球队获得冠军"),
+        ("商场昨天没有在中午开门", "商场 开门", "商场没有在中午开门"),
+        ("票价可能在明年上涨", "票价 上涨", "票价可能上涨"),
+        ("成绩：2小时11分07秒", "11", "2小时11分07秒"),
+        ("气温降到-5℃", "5", "降到-5℃"),
+        ("学校的食堂", "的", "学校的食堂"),
+        ("话剧《城市故事》上演", "故事", "《城市故事》"),
+        ("如果下雨，改在室内", "室内", "如果下雨 改在室内"),
+    ],
+)
+def test_a_cut_keeps_what_governs_a_word(text, wanted, headline):
+    assert keep(text, wanted) == headline
+
+
+@pytest.mark.parametrize(
+    ("words", "positions", "headline"),
+    [
+        ("三十 个 和 五 人", [0, 3, 4], "三十 五人"),
+        ("北京 和 上海 大学", [0, 3], "北京 大学"),
+        ("学校 的 食堂", [0, 2], "学校食堂"),
+        ("下雨 ， 路滑 。", [0, 1, 2, 3], "下雨 路滑"),
+    ],
+)
+def test_a_cut_makes_no_new_name_or_number(words, positions, headline):
+    assert join_trimmed(words.split(), positions, set()) == headline
