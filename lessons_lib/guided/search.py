@@ -16,7 +16,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import accumulate
-from typing import cast
+from typing import ClassVar, cast
 
 import torch
 from torch import Tensor
@@ -31,7 +31,6 @@ from lessons_lib.text import BOS, EOS, PAD, SPECIAL_TOKENS, Vocabulary
 from lessons_lib.text.pairs import leading_tokens
 
 FIRST = len(SPECIAL_TOKENS)  # the search knows source position p as the id FIRST + p
-USUAL_LOG_PROB = -1.0  # a guess, for a word that is owed and not yet written
 LAST_RESORT = -1e4  # finite, so that the search always ends
 
 
@@ -165,6 +164,7 @@ def spell_out(tables: Sequence[Tensor], owners: list[int]) -> list[Tensor]:
 
 @dataclass(frozen=True, kw_only=True)
 class GuidedSummarizer(Summarizer):
+    usual_log_prob: ClassVar[float] = -1.0  # a guess, for a word that is owed and not yet written
     selector: Selector | None  # None where the model selects for itself
     guidance: Guidance = field(default_factory=Guidance)
     words: Vocabulary | None = None  # the selector's own, where the model reads characters
@@ -203,7 +203,7 @@ class GuidedSummarizer(Summarizer):
         moves, *per_word = self._scores(reading, row)
         gains, prices = (pad(x, (FIRST, 0)) for x in per_word)
         table = need_table(needs, len(reading.words), len(moves), self.decoding.max_length)
-        of_words = moves, table, gains, prices, gains - prices + USUAL_LOG_PROB
+        of_words = moves, table, gains, prices, gains - prices + self.usual_log_prob
         moves, *rest = spell_out(of_words, reading.owners)
         room = (0, size - len(moves))
         return [pad(moves, 2 * room, value=-math.inf), *(pad(x, x.dim() * room) for x in rest)]

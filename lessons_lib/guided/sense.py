@@ -57,7 +57,7 @@ def frames(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
             yield i - 1, i
 
 
-def verb_needs(words: list[str], clause: Clause) -> Iterator[tuple[int, int]]:
+def _verb_needs(words: list[str], clause: Clause) -> Iterator[tuple[int, int]]:
     """Pairs of positions: whatever follows a verb in its clause needs that verb."""
     verb = None
     for i in clause.span:
@@ -99,7 +99,7 @@ def find_needs(words: list[str]) -> list[set[int]]:
             for a, b in pairwise(range(first, last + 1)):
                 pairs += [(a, b), (b, a)]
         else:
-            pairs += verb_needs(words, clause)
+            pairs += _verb_needs(words, clause)
     pairs += _whole_thoughts(clauses)
     pairs += [(i, i - 1) for i in range(skip + 1, len(words)) if not starts[i]]
     pairs += [(i, i + 1) for i in range(len(words) - 1) if not ends[i]]

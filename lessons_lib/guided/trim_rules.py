@@ -1,7 +1,7 @@
 """The rules of sense for a model that knows grammar, and may drop words from inside a clause.
 
 Those of `sense.py` also keep a small model's headlines readable, and so forbid most of the cuts
-that an editor makes. These keep names, numbers, verbs, and the words that govern a claim.
+that an editor makes. These keep names, numbers, and the words that govern a claim.
 """
 
 import re
@@ -17,26 +17,45 @@ from lessons_lib.guided.clauses import (
 )
 from lessons_lib.guided.features import CLAUSE_ENDS, CLOSING, OPENING, part_of_speech, usual_marks
 from lessons_lib.guided.phrases import LEAD_INS, NEGATIONS, NOUNS, find_gaps, is_bound
-from lessons_lib.guided.sense import MARKED, as_needs, frames, verb_needs
+from lessons_lib.guided.sense import MARKED, as_needs, frames
 from lessons_lib.text import join_words
 
 # The small words that a headline leaves out: particles, and "a" with its measure word.
 SMALL = re.compile("[的了着就在里上中]|一[个家名位款只支对部条座种项批场]")
 TRAILING, LEADING = set("的了着里上中个起、"), set("的就和、")
 NUMERAL = re.compile(r"[\d一二两三四五六七八九十百千万亿]")
-BOUND, MAY = re.compile("最[高低多少长快]|至[多少]"), {"可", "可以", "均可"}
+# What follows one of these means something else without it: "at most", or a verb that undoes.
+LEANED_ON = re.compile(
+    "最[高低多少长快]|至[多少]|降低|下调|[削缩]减|减少|[吊注]销|[解拆]除|关闭|失去|错失"
+)
+NAME_END = re.compile("(公司|企业|集团|平台|银行|[大中小]学|[医学]院|队|局)$")
+SHARE = re.compile("[%％]$|[一二两三四五六七八九]成$")
+MAY = {"可", "可以", "均可"}
+NAMES, COMMON = {"nr", "ns", "nt", "nz", "j", "other"}, {"n", "ng"}
+PLAIN = {"v", "d", "p", "f"}  # a character of these kinds is a word of its own
 LOCAL = ("negation", "limit", "hedge")  # these govern what follows them, and not all the clause
 Pairs = Iterator[tuple[int, int]]
 
 
 def _is_bound(left: str, right: str) -> bool:
+    """As `is_bound`, but nouns may be parted where a name starts or ends, and small words go."""
+    first, second = part_of_speech(left), part_of_speech(right)
     if CLAUSE_ENDS & {left, right}:
         return False
-    if left[-1].isdigit() or NEGATIONS & set(left) or left in OPENING or right in CLOSING:
-        return is_bound(left, right)
-    if left in ("小时", "分钟") and right[0].isdigit():
+    if left in ("小时", "分钟") and second == "number":
         return True
-    return is_bound(left, right) and not (SMALL.fullmatch(left) or SMALL.fullmatch(right))
+    if first == "number" or "mark" in (first, second) or NEGATIONS & set(left):
+        return is_bound(left, right)
+    if not is_bound(left, right) or SMALL.fullmatch(left) or SMALL.fullmatch(right):
+        return False
+    if first == "m" and (second in ("number", "m", "q") or len(right) == 1):
+        return True  # a number and its unit
+    if len(left) == 1 or len(right) == 1:  # perhaps part of a name that is spelled out
+        own, other = (first, second) if len(left) == 1 else (second, first)
+        return len(left) == len(right) or (other in NAMES | COMMON and own not in PLAIN)
+    if "附属" in (left, right) or "第" in (left[0], right[0]):
+        return True
+    return not (NAME_END.search(left) or (first in COMMON and second in NAMES))
 
 
 def _together(positions: Sequence[int]) -> Pairs:
@@ -50,9 +69,8 @@ def _governed(words: list[str], clause: Clause) -> Pairs:
         last = clause.span[-1] + ("question" in clause.kinds)
         yield from _together(range(clause.span[0], last + 1))
         return
-    yield from verb_needs(words, clause)
     for i in clause.span:
-        if BOUND.match(words[i]):
+        if LEANED_ON.match(words[i]) or SHARE.search(words[i]):
             yield from ((later, i) for later in range(i + 1, clause.span.stop))
         if words[i] in MAY and {"的", "者"} & set(words[clause.span[0] : i]):  # those who may
             yield from ((later, i) for later in range(i + 1, clause.span.stop))

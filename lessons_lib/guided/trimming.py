@@ -6,14 +6,13 @@ may step on the mark that ends the clause, which is written as a space.
 
 import math
 from dataclasses import dataclass, field
-from typing import cast
+from typing import ClassVar, cast
 
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
 from lessons_lib.guided.features import CLAUSE_ENDS, SENTENCE_ENDS, usual_marks
-from lessons_lib.guided.hopeful_search import foresight, hopeful_search
 from lessons_lib.guided.phrases import at_clause_edges
 from lessons_lib.guided.search import (
     FIRST,
@@ -28,12 +27,10 @@ from lessons_lib.guided.sense import with_governors
 from lessons_lib.guided.trim_rules import join_trimmed, trim_needs
 from lessons_lib.text import BOS, EOS, Vocabulary
 
-# Here a word's worth is the selector's probability.
-TRIMMING = Guidance(selection=6.0, threshold=0.22, fading=0.0, inside_clause=0.5, unfinished=5.0)
-EDGES = 0.3  # the weight of the selector's opinion on where a copied run starts and ends
-PAUSE = 1.5  # the cost of one
-USUAL = -0.3  # a guess at the log-probability of a character
-HOPED_WORDS = 7  # the search hopes for as much as this many of the best words would gain
+# Here a word's worth is the selector's probability. The model's own opinion counts most.
+TRIMMING = Guidance(selection=0.7, threshold=0.2, fading=0.0, inside_clause=0.0, unfinished=1.5)
+EDGES = 0.15  # the weight of the selector's opinion on where a copied run starts and ends
+PAUSE = 0.3  # the cost of one
 MARGIN = 1.5  # above the bars of `governors.py`, since this model keeps many governors itself
 
 
@@ -72,6 +69,7 @@ def trim_moves(words: list[str], logits: Tensor, guidance: Guidance) -> Tensor:
 class TrimmingSummarizer(GuidedSummarizer):
     """For a model of characters that leaves a selector's logits in `model.selection`."""
 
+    usual_log_prob: ClassVar[float] = 0.0  # this model is all but sure of the rest of a name
     selector: Selector | None = None
     guidance: Guidance = TRIMMING
     words: Vocabulary | None = field(default_factory=lambda: Vocabulary.build([]))  # only splits
@@ -85,16 +83,13 @@ class TrimmingSummarizer(GuidedSummarizer):
         lengths = torch.tensor([sum(map(str.isalnum, word)) for word in words])
         worth = logits[:, 0].sigmoid() * (1 - guidance.fading) ** torch.arange(len(words))
         gains, prices = (guidance.selection * lengths * x for x in (worth, guidance.threshold))
-        hopes = (gains - prices + USUAL * lengths).clamp(min=0)
-        # A long article offers more than one headline can take.
-        hopes *= hopes.topk(min(HOPED_WORDS, len(hopes))).values.sum() / hopes.sum().clamp(min=1e-9)
-        return [trim_moves(words, logits, guidance) + foresight(hopes), gains, prices]
+        return [trim_moves(words, logits, guidance), gains, prices]
 
     def _choose(self, guide: GuidedStepper) -> list[list[int]]:
         ids = self.vocabulary.ids
         pauses = guide.word_at.new_tensor([ids[mark] for mark in "，。；！" if mark in ids])
         guide.word_at[torch.isin(guide.word_at, pauses)] = ids[" "]
-        return hopeful_search(guide, self.decoding)
+        return super()._choose(guide)
 
     def _finish(
         self, chosen: list[int], words: list[str], needs: list[set[int]]
