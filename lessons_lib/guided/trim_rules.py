@@ -6,6 +6,7 @@ that an editor makes. These keep names, numbers, and the words that govern a cla
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from lessons_lib.guided.clauses import (
@@ -18,7 +19,7 @@ from lessons_lib.guided.clauses import (
 from lessons_lib.guided.features import CLAUSE_ENDS, CLOSING, OPENING, part_of_speech, usual_marks
 from lessons_lib.guided.phrases import LEAD_INS, NEGATIONS, NOUNS, find_gaps, is_bound
 from lessons_lib.guided.sense import MARKED, as_needs, frames
-from lessons_lib.text import join_words
+from lessons_lib.text import MAX_SOURCE_LENGTH, join_words
 
 # The small words that a headline leaves out: particles, and "a" with its measure word.
 SMALL = re.compile("[的了着就在里上中]|一[个家名位款只支对部条座种项批场]")
@@ -69,6 +70,10 @@ def _governed(words: list[str], clause: Clause) -> Pairs:
         last = clause.span[-1] + ("question" in clause.kinds)
         yield from _together(range(clause.span[0], last + 1))
         return
+    # No more of a clause is ever read, and what follows takes time as the square of its length.
+    clause = replace(
+        clause, span=clause.span[:MAX_SOURCE_LENGTH], words=clause.words[:MAX_SOURCE_LENGTH]
+    )
     for i in clause.span:
         if LEANED_ON.match(words[i]) or SHARE.search(words[i]):
             yield from ((later, i) for later in range(i + 1, clause.span.stop))
@@ -112,8 +117,9 @@ def trim_needs(words: list[str]) -> list[set[int]]:
     pairs = [
         pair for clause in clauses for rule in (_governed, _hanging) for pair in rule(words, clause)
     ]
-    for a, b in frames(clauses):
-        pairs += [(position, clauses[b].span[-1]) for position in clauses[a].span]
+    scopes = list(frames(clauses))
+    pairs += [(position, clauses[b].span[-1]) for a, b in scopes for position in clauses[a].span]
+    for b in {b for _, b in scopes}:
         pairs += _together(clauses[b].span)
     for clause, after in pairwise(clauses):
         if clause.words[-1] in LEAD_INS and after.sentence == clause.sentence:  # "said"

@@ -1,5 +1,7 @@
 """What a trimmed headline may and may not drop, whatever the model."""
 
+import random
+
 import pytest
 
 from lessons_lib.guided.sense import complete, with_governors
@@ -57,3 +59,20 @@ def test_a_cut_keeps_what_governs_a_word(text, wanted, headline):
 )
 def test_a_cut_makes_no_new_name_or_number(words, positions, headline):
     assert join_trimmed(words.split(), positions, set()) == headline
+
+
+def test_any_text_gets_needs_that_name_its_own_words():
+    rng, pieces = (
+        random.Random(0),
+        [*"不的，。？“”《》 约3%", "如果", "表示", "可以", "本报讯", "公司"],
+    )
+    for _ in range(300):
+        words = split_words("".join(rng.choices(pieces, k=rng.randint(1, 20))))
+        needs = trim_needs(words)
+        assert len(needs) == len(words)
+        assert all(0 <= position <= len(words) for needed in needs for position in needed)
+
+
+def test_needs_grow_only_as_the_text_does_without_punctuation():
+    words = ["可能", "上涨"] * 5000
+    assert sum(map(len, trim_needs(words))) < 5 * len(words)
