@@ -23,15 +23,17 @@ from lessons_lib.text import MAX_SOURCE_LENGTH, join_words
 
 # The small words that a headline leaves out: particles, and "a" with its measure word.
 SMALL = re.compile("[的了着就在里上中]|一[个家名位款只支对部条座种项批场]")
-TRAILING, LEADING = set("的了着里上中个起、"), set("的就和、")
+TRAILING, LEADING = set("的了着里上中时个起、及和"), set("的就和及、")
 NUMERAL = re.compile(r"[\d一二两三四五六七八九十百千万亿]")
-# What follows one of these means something else without it: "at most", or a verb that undoes.
+NAME_END = re.compile("(公司|企业|集团|平台|银行|[大中小]学|[医学]院|队|局)$")
+# What follows one of these means something else without it: "at most", a verb that undoes, "in the
+# past", "compared with" and "some".
 LEANED_ON = re.compile(
     "最[高低多少长快]|至[多少]|降低|下调|[削缩]减|减少|[吊注]销|[解拆]除|关闭|失去|错失"
+    "|以[前往]|过去|曾经?$|原[本先]|较$|比$|不少|部分|[多少]数|有的|有些"
 )
-NAME_END = re.compile("(公司|企业|集团|平台|银行|[大中小]学|[医学]院|队|局)$")
 SHARE = re.compile("[%％]$|[一二两三四五六七八九]成$")
-MAY = {"可", "可以", "均可"}
+MAY, TOTALS = {"可", "可以", "均可"}, {"合计", "分别"}
 NAMES, COMMON = {"nr", "ns", "nt", "nz", "j", "other"}, {"n", "ng"}
 PLAIN = {"v", "d", "p", "f"}  # a character of these kinds is a word of its own
 LOCAL = ("negation", "limit", "hedge")  # these govern what follows them, and not all the clause
@@ -77,7 +79,8 @@ def _governed(words: list[str], clause: Clause) -> Pairs:
     for i in clause.span:
         if LEANED_ON.match(words[i]) or SHARE.search(words[i]):
             yield from ((later, i) for later in range(i + 1, clause.span.stop))
-        if words[i] in MAY and {"的", "者"} & set(words[clause.span[0] : i]):  # those who may
+        those_who_may = words[i] in MAY and {"的", "者"} & set(words[clause.span[0] : i])
+        if those_who_may or words[i] in TOTALS:
             yield from ((later, i) for later in range(i + 1, clause.span.stop))
             yield from ((i, earlier) for earlier in range(clause.span[0], i))
     owners = [position for position in clause.span for _ in words[position]]
@@ -95,10 +98,12 @@ def _governed(words: list[str], clause: Clause) -> Pairs:
 def _hanging(words: list[str], clause: Clause) -> Pairs:
     """A particle goes with the word before it, and a preposition with the word after it."""
     for left, right in pairwise(clause.span):
-        if words[right] in TRAILING:
+        if words[right] in TRAILING or part_of_speech(words[right]) == "f":
             yield right, left
         if words[left] in LEADING or part_of_speech(words[left]) == "p":
             yield left, right
+        if words[left] == "等" and left > clause.span[0]:  # "and other": the list is not all
+            yield from ((right, left), (left, left - 1))
 
 
 def _quotes(words: list[str]) -> Pairs:
@@ -122,8 +127,12 @@ def trim_needs(words: list[str]) -> list[set[int]]:
     for b in {b for _, b in scopes}:
         pairs += _together(clauses[b].span)
     for clause, after in pairwise(clauses):
-        if clause.words[-1] in LEAD_INS and after.sentence == clause.sentence:  # "said"
+        waits = clause.words[-1] in LEAD_INS or "unfinished" in clause.kinds  # "said", "after"
+        waits = waits or (clause.words[-1] == "的" and "是" not in "".join(clause.words))
+        if waits and after.sentence == clause.sentence:
             pairs += [(clause.span[-1], after.span[-1]), *_together(clause.span[-2:])]
+        if len(clause.words) == 1 and LEANED_ON.match(clause.words[0]):  # "in the past,"
+            pairs += [(position, clause.span[0]) for position in after.span]
     for i in range(skip + 1, len(words)):
         pairs += [] if gaps[i] else _together([i - 1, i])
     return as_needs([*pairs, *_quotes(words)], words, skip)

@@ -1,7 +1,7 @@
 """Guided decoding for a model that is its own selector, and knows where a sentence can be cut.
 
-The search is that of `search.py`. The rules are fewer, and the model also says where to pause: it
-may step on the mark that ends the clause, which is written as a space.
+The search is that of `search.py`. The rules are fewer, and `jumps.py` prices the cuts that they
+allow. To leave a clause, the model steps on the mark that ends it, which is written as a space.
 """
 
 import math
@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
 from lessons_lib.guided.features import CLAUSE_ENDS, SENTENCE_ENDS, usual_marks
+from lessons_lib.guided.jumps import jump_costs, start_costs
 from lessons_lib.guided.phrases import at_clause_edges
 from lessons_lib.guided.search import (
     FIRST,
@@ -27,8 +28,8 @@ from lessons_lib.guided.sense import with_governors
 from lessons_lib.guided.trim_rules import join_trimmed, trim_needs
 from lessons_lib.text import BOS, EOS, Vocabulary
 
-# Here a word's worth is the selector's probability. The model's own opinion counts most.
-TRIMMING = Guidance(selection=0.7, threshold=0.2, fading=0.0, inside_clause=0.0, unfinished=1.5)
+# Here a word's worth is the selector's probability. Its pull is what pays for a jump.
+TRIMMING = Guidance(selection=6.0, threshold=0.22, fading=0.0, inside_clause=0.0, unfinished=6.0)
 EDGES = 0.15  # the weight of the selector's opinion on where a copied run starts and ends
 PAUSE = 0.3  # the cost of one
 MARGIN = 1.5  # above the bars of `governors.py`, since this model keeps many governors itself
@@ -52,14 +53,15 @@ def trim_moves(words: list[str], logits: Tensor, guidance: Guidance) -> Tensor:
     unfinished = guidance.unfinished * ~finished
 
     cut = torch.where(is_mark, unfinished[:, None], guidance.inside_clause * ~is_mark[:, None])
-    between = end[:, None] + start - cut
-    between[is_mark & (clause[:, None] != clause)] += LAST_RESORT
+    between = end[:, None] + start - cut - jump_costs(marks)
+    from_pause_to_word = is_mark[:, None] & ~is_mark  # or two clauses would be read as one
+    between[(clause[:, None] != clause) & ~from_pause_to_word] += LAST_RESORT
     between.diagonal(1).zero_()  # reading on is no cut
     between -= PAUSE * is_mark
     between.masked_fill_(torch.ones(n, n, dtype=torch.bool).tril(), -math.inf)
     scores = pad(between, (FIRST, 0, FIRST, 0), value=-math.inf)
     dangling = is_mark & torch.tensor([word != "？" for word in marks])
-    scores[BOS, FIRST:] = start + LAST_RESORT * is_mark
+    scores[BOS, FIRST:] = start - start_costs(marks) + LAST_RESORT * is_mark
     scores[FIRST:, EOS] = end - unfinished + LAST_RESORT * dangling
     scores[BOS, EOS] = LAST_RESORT
     return scores

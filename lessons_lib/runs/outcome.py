@@ -13,6 +13,7 @@ from lessons_lib.decoding import Summarizer
 from lessons_lib.evaluation import Comparison, best_lead_length, compare
 from lessons_lib.evaluation.scores import beside_lead, score
 from lessons_lib.guided import GuidedSummarizer, TrimmingSummarizer, commonest_words, fit_selector
+from lessons_lib.guided.trimming import TRIMMING
 from lessons_lib.pretrained import SelectingWriter
 from lessons_lib.runs.folder import CHECKPOINT, RESULT_FILES, SEEN, write_files
 from lessons_lib.runs.plan import Plan
@@ -27,7 +28,8 @@ UNSEEN = "{} without rows seen before"
 def guide(free: Summarizer, splits: Splits, plan: Plan) -> GuidedSummarizer:
     parts = free.model, free.vocabulary, free.decoding, free.max_source_length
     if isinstance(free.model, SelectingWriter):
-        return TrimmingSummarizer(*parts)
+        guidance = plan.start.guidance if isinstance(plan.start, GuidedSummarizer) else TRIMMING
+        return TrimmingSummarizer(*parts, guidance=guidance)
     logger.info("Training the content selector")
     fit = partial(fit_selector, splits.train, seed=plan.preset.training.seed)
     if isinstance(start := plan.start, GuidedSummarizer):

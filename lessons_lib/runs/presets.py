@@ -72,7 +72,7 @@ PRESETS = {
     "pretrained": Preset(
         model=AdapterConfig(),
         training=TrainingConfig(epochs=3, batch_size=8, learning_rate=2e-3),
-        decoding=DecodingConfig(beam_size=4, length_penalty=1.0, min_length=16, max_length=48),
+        decoding=DecodingConfig(beam_size=4, length_penalty=0.0, min_length=16, max_length=48),
         tokenizer="characters",
         guided=True,
         min_steps=350,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -80,9 +81,13 @@ def test_a_headline_keeps_its_articles_spelling_and_sense(trained):
 
 def test_it_can_be_trained_further_with_no_preset_named(trained, tmp_path, monkeypatch):
     shrink(monkeypatch)
-    more = ["--init", trained, "--data", trained.parent / "news", "--out", tmp_path]
-    assert main(["train", *map(str, more), "--minutes", "0.01", "--device", "cpu"]) == 0
-    before, after = (load_model(folder).summarizer for folder in (trained, tmp_path))
+    start, out = shutil.copytree(trained, tmp_path / "start"), tmp_path / "run"
+    settings = json.loads((start / SETTINGS).read_bytes())
+    settings["guidance"]["selection"] += 1
+    (start / SETTINGS).write_text(json.dumps(settings), encoding="utf-8")
+    more = ["--init", start, "--data", trained.parent / "news", "--out", out]
+    assert main(["train", *map(str, more), "--epochs", "1", "--device", "cpu"]) == 0
+    before, after = (load_model(folder).summarizer for folder in (start, out))
     assert (after.guidance, after.decoding) == (before.guidance, before.decoding)
     assert not after.model.to_selection.weight.equal(before.model.to_selection.weight)
     assert not after.model.bert.head[0].up.equal(before.model.bert.head[0].up)
