@@ -74,12 +74,10 @@ def _passes(flags: Tensor) -> Tensor:
     return count - flags.long() > count[:, None]
 
 
-def start_costs(words: list[str]) -> Tensor:
+def start_costs(grammar: Grammar) -> Tensor:
     """(n): a headline should start with its subject, where the article first names it."""
-    grammar = guess_grammar(words)
-    earlier = torch.ones(len(words), len(words), dtype=torch.bool).tril(diagonal=-1)
-    in_clause = earlier & (grammar.clause[:, None] == grammar.clause)
-    in_sentence = earlier & (grammar.sentence[:, None] == grammar.sentence)
+    in_clause = (grammar.clause[:, None] == grammar.clause).tril(diagonal=-1)  # the earlier words
+    in_sentence = (grammar.sentence[:, None] == grammar.sentence).tril(diagonal=-1)
     return (
         15.0 * grammar.borrows
         + 8 * grammar.inside
@@ -90,9 +88,9 @@ def start_costs(words: list[str]) -> Tensor:
     )
 
 
-def jump_costs(words: list[str]) -> Tensor:
+def jump_costs(words: list[str], grammar: Grammar) -> Tensor:
     """(n, n): from one word (row) to a later one (column)."""
-    grammar, tags = guess_grammar(words), [part_of_speech(word) for word in words]
+    tags = [part_of_speech(word) for word in words]
     clauses_on = grammar.clause - grammar.clause[:, None]
     new_sentence = grammar.sentence != grammar.sentence[:, None]
     clause_end = torch.searchsorted(grammar.clause.contiguous(), grammar.clause + 1) - 1

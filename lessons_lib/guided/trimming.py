@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
 from lessons_lib.guided.features import CLAUSE_ENDS, SENTENCE_ENDS, usual_marks
-from lessons_lib.guided.jumps import jump_costs, start_costs
+from lessons_lib.guided.jumps import guess_grammar, jump_costs, start_costs
 from lessons_lib.guided.phrases import at_clause_edges
 from lessons_lib.guided.search import (
     FIRST,
@@ -45,7 +45,7 @@ def trim_moves(words: list[str], logits: Tensor, guidance: Guidance) -> Tensor:
     """As `move_scores`. A step onto the mark that ends a word's own clause is a pause."""
     n, marks = len(words), usual_marks(words)
     is_mark = torch.tensor([word in CLAUSE_ENDS for word in marks])
-    clause = is_mark.cumsum(dim=0) - is_mark.long()
+    grammar = guess_grammar(marks)
     start, end = EDGES * logsigmoid(logits[:, 1:].T) * ~is_mark
     finished = at_clause_edges(words)[1] | is_mark
     if not SENTENCE_ENDS.isdisjoint(marks) and words[-1].isalnum():
@@ -53,15 +53,15 @@ def trim_moves(words: list[str], logits: Tensor, guidance: Guidance) -> Tensor:
     unfinished = guidance.unfinished * ~finished
 
     cut = torch.where(is_mark, unfinished[:, None], guidance.inside_clause * ~is_mark[:, None])
-    between = end[:, None] + start - cut - jump_costs(marks)
+    between = end[:, None] + start - cut - jump_costs(marks, grammar)
     from_pause_to_word = is_mark[:, None] & ~is_mark  # or two clauses would be read as one
-    between[(clause[:, None] != clause) & ~from_pause_to_word] += LAST_RESORT
+    between[(grammar.clause[:, None] != grammar.clause) & ~from_pause_to_word] += LAST_RESORT
     between.diagonal(1).zero_()  # reading on is no cut
     between -= PAUSE * is_mark
     between.masked_fill_(torch.ones(n, n, dtype=torch.bool).tril(), -math.inf)
     scores = pad(between, (FIRST, 0, FIRST, 0), value=-math.inf)
     dangling = is_mark & torch.tensor([word != "？" for word in marks])
-    scores[BOS, FIRST:] = start - start_costs(marks) + LAST_RESORT * is_mark
+    scores[BOS, FIRST:] = start - start_costs(grammar) + LAST_RESORT * is_mark
     scores[FIRST:, EOS] = end - unfinished + LAST_RESORT * dangling
     scores[BOS, EOS] = LAST_RESORT
     return scores
